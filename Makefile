@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmark
+
+demo: .venv/.installed
+	$(BIN)/ogive demo
+
+test: lint
+	$(BIN)/pytest -n 2
+
+lint: .venv/.installed-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The peers pin older dependencies, so they get an environment of their own.
+benchmark: .venv-bench/.installed
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-bench/bin/python -m benchmarks $(JOBS)
+
+%/pyvenv.cfg:
+	$(PYTHON) -m venv $*
+
+.venv/.installed: pyproject.toml | .venv/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet -e .
+	touch $@
+
+.venv/.installed-test: pyproject.toml | .venv/pyvenv.cfg
+	$(BIN)/python -m pip install --quiet -e ".[test]"
+	touch $@
+
+.venv-bench/.installed: pyproject.toml | .venv-bench/pyvenv.cfg
+	.venv-bench/bin/python -m pip install --quiet -e ".[benchmark]"
+	touch $@

@@ -1,0 +1,42 @@
+"""Actuarial models in which every prediction is a distribution."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ogive import datasets as datasets
+    from ogive.comparison import *  # noqa: F403
+    from ogive.distributions import *  # noqa: F403
+    from ogive.errors import *  # noqa: F403
+    from ogive.families import tweedie as tweedie
+    from ogive.models import *  # noqa: F403
+    from ogive.scoring import *  # noqa: F403
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `import ogive` and `ogive --help` are instant.
+_HOMES = {
+    "comparison": "compare",
+    "distributions": "Binomial Distribution Empirical Gamma InverseGaussian LogNormal Lomax Mixture "
+    "NegativeBinomial Normal Poisson StudentT Tweedie",
+    "errors": "DataError FitError FitWarning FormulaError",
+    "families": "tweedie",
+    "models": "CANN Credibility GLM MDN Network Stagewise Training",
+    "scoring": "crps log_score pinball pit",
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
+_MODULES = ("datasets",)
+
+if not TYPE_CHECKING:
+    __all__ = sorted([*_HOME_OF, *_MODULES])
+
+    def __getattr__(name: str) -> object:
+        if name in _MODULES:
+            return import_module(f"ogive.{name}")
+        if name not in _HOME_OF:
+            raise AttributeError(f"module 'ogive' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"ogive.{_HOME_OF[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,127 @@
+"""The Tweedie law: a Poisson number of gamma claims."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ogive.arrays import NUMPY, Array, Number
+from ogive.distributions import densities, quadrature
+from ogive.distributions.amounts import gamma_tail
+from ogive.distributions.base import NonNegative, parameter, positive
+
+
+class Tweedie(NonNegative):
+    """The compound Poisson-gamma law with variance `dispersion * mean**power`, for 1 < power < 2.
+
+    Examples
+    --------
+    >>> Tweedie(100, dispersion=200, power=1.5).pdf(0).round(4)
+    array([0.9048])
+    """
+
+    mu: Array
+    dispersion: Array
+    power: Array
+
+    def __init__(self, mean: ArrayLike, dispersion: ArrayLike, power: ArrayLike) -> None:
+        exponent = parameter("power", power, "between 1 and 2", lambda v: (v > 1) & (v < 2))
+        self._hold(mu=positive("mean", mean), dispersion=positive("dispersion", dispersion), power=exponent)
+
+    def _claims(self) -> tuple[Array, Array, Array]:
+        """The expected number of claims, and the shape and scale of each."""
+        count = self.mu ** (2 - self.power) / (self.dispersion * (2 - self.power))
+        shape = (2 - self.power) / (self.power - 1)
+        return count, shape, self.mu / (count * shape)
+
+    def _mean(self) -> Array:
+        return self.mu
+
+    def _var(self) -> Array:
+        return self.dispersion * self.mu**self.power
+
+    def _logpdf(self, y: Array) -> Array:
+        return np.where(y >= 0, log_density(y, self.mu, self.dispersion, self.power), -np.inf)
+
+    def _atoms(self) -> frozenset[float]:
+        return frozenset([0.0])
+
+    def _log_mass(self, y: Array) -> Array:
+        return np.where(y == 0, -self._claims()[0], -np.inf)
+
+    def _nearest_atom(self, y: Array) -> Array:
+        return np.zeros(y.shape)
+
+    def _log_sliver(self, low: Array, high: Array) -> Array:
+        at_zero = np.where((low < 0) & (high >= 0), -self._claims()[0], -np.inf)
+        return np.logaddexp(at_zero, super()._log_sliver(low, high))
+
+    def _cdf(self, y: Array) -> Array:
+        return self._tail(y, above=False, biased=0)
+
+    def _sf(self, y: Array) -> Array:
+        return self._tail(y, above=True, biased=0)
+
+    def _share(self, d: Array, above: bool) -> Array:
+        return self._tail(d, above, biased=1)
+
+    def _tail(self, y: Array, above: bool, biased: int) -> Array:
+        """A tail of the law or, with `biased=1`, of its size-biased law, which has one more, size-biased, claim."""
+        count, shape, scale = (np.broadcast_to(v, y.shape) for v in self._claims())
+        exponent = np.where((y < 0) | bool(biased), -np.inf, -count)
+        out = -np.expm1(exponent) if above else np.exp(exponent)
+        inside = y > 0
+        count, shape, x = count[inside], shape[inside], y[inside] / scale[inside]
+        out[inside] = _sum_over_claims(count, shape, x, above, biased)
+        if not above and not biased:
+            out[inside] += np.exp(-count)
+        return np.minimum(out, 1)
+
+    def _sample(self, generator: np.random.Generator, shape: tuple[int, int]) -> Any:
+        count, claim_shape, scale = self._claims()
+        return generator.gamma(generator.poisson(count, shape) * claim_shape, scale)
+
+    def _pair_min(self) -> Array:
+        count, shape, scale = self._claims()
+
+        def log_power(t: float) -> Array:
+            # The real part of a claim's cf less 1, without the cancellation at small t.
+            fade, turn = -shape / 2 * np.log1p(t * t), shape * np.arctan(t)
+            return 2 * count * (np.expm1(fade) * np.cos(turn) - 2 * np.sin(turn / 2) ** 2)
+
+        # Nearly equal claims make the cf oscillate, and rare ones leave its scale to the single claim.
+        sd = np.sqrt(np.maximum(count, 1) * (1 + shape) ** 2)
+        step = 0.22 / float(np.sqrt(1 + shape.max()))
+        return self.mu - scale * quadrature.half_mean_difference(log_power, sd, step)
+
+
+def log_density(y: Array, mean: Array, dispersion: Number, power: Number) -> Array:
+    """The log density for y >= 0, with the series summed only where there are claims and only as far as it counts."""
+    out = densities.tweedie_exponent(y, mean, dispersion, power)
+    inside = np.broadcast_to(y > 0, out.shape)
+    y, dispersion, power = (np.broadcast_to(v, out.shape)[inside] for v in (y, dispersion, power))
+    few = y ** (2 - power) / (dispersion * (2 - power)) < 2.5
+    series = np.empty(len(y))
+    for rows, terms in ((few, 20), (~few, 64)):
+        series[rows] = densities.tweedie_series(NUMPY, y[rows], dispersion[rows], power[rows], terms)
+    out[inside] += series
+    return out
+
+
+def _sum_over_claims(count: Array, shape: Array, x: Array, above: bool, biased: int) -> Array:
+    """The sum over j >= 1 of P(j claims) times a gamma tail, outwards from its largest term."""
+    likeliest = (count * (x / shape) ** shape) ** (1 / (1 + shape))
+    likeliest = np.where(np.isfinite(likeliest), likeliest, x / shape)
+    peak = np.maximum(np.round((np.maximum if above else np.minimum)(count, likeliest)), 1)
+    # A wide bell of terms that is clear of zero can be sampled at a stride.
+    stride = np.where(peak < 40, 1, np.maximum(np.floor(np.sqrt(peak / (1 + shape)) / 1.5), 1))
+    total = np.zeros(len(x))
+    for direction, j in ((1, peak.copy()), (-1, peak - stride)):
+        rows = np.flatnonzero(j >= 1)
+        while rows.size:
+            chance = np.exp(densities.poisson(NUMPY, j[rows] - biased, count[rows]))
+            term = chance * gamma_tail(j[rows] * shape[rows] + biased, x[rows], above)
+            total[rows] += term
+            j[rows] += direction * stride[rows]
+            rows = rows[(term > 1e-15 * total[rows]) & (j[rows] >= 1)]
+    return total * stride

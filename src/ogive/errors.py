@@ -1,0 +1,35 @@
+"""The errors and the warning that ogive raises."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+
+class DataError(ValueError):
+    """The data cannot be used as they are. The message names the column, the rows and the cause."""
+
+
+class FormulaError(ValueError):
+    """A formula cannot be read."""
+
+
+class FitError(DataError):
+    """The data admit no finite fit, or the search for one failed."""
+
+
+class FitWarning(UserWarning):
+    """The fit is usable, but something in it deserves a look."""
+
+
+def warn(message: str) -> None:
+    """Raise a `FitWarning` that points at the caller's code."""
+    package, frame, level = str(Path(__file__).parent), sys._getframe(), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, FitWarning, stacklevel=level)
+
+
+def listing(items: Sequence[object], most: int = 5) -> str:
+    """The first few items, for a message."""
+    return ", ".join(str(item) for item in items[:most]) + (", ..." if len(items) > most else "")

@@ -1,0 +1,84 @@
+"""Proper scores and the probability integral transform, one value per row. Lower scores are better."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ogive.arrays import Array, floats
+from ogive.distributions.base import Distribution, Seed, probability, require
+
+
+def log_score(dist: Distribution, y: ArrayLike, resolution: ArrayLike | None = None) -> Array:
+    """Minus the log density at y or, with `resolution`, minus the log probability of y +- resolution / 2.
+
+    A mass and a density are in different units, so use a resolution to compare a law with atoms to one without.
+
+    Examples
+    --------
+    >>> import ogive as og
+    >>> log_score(og.Poisson(150), 150).round(3)
+    array([3.425])
+    """
+    if resolution is None:
+        return -dist.logpdf(_outcomes(y))
+    width = floats(resolution)
+    require("resolution", width, np.isfinite(width) & (width > 0), "positive and finite")
+    return -dist._map(lambda law, x, w: law._log_between(x - w / 2, x + w / 2), y=_outcomes(y), resolution=width)
+
+
+def crps(dist: Distribution, y: ArrayLike) -> Array:
+    """The continuous ranked probability score, in the units of y.
+
+    Examples
+    --------
+    >>> import ogive as og
+    >>> crps(og.Normal(0, 1), 0).round(4)
+    array([0.2337])
+    """
+    return dist._map(lambda law, x: law._crps(x), y=_outcomes(y))
+
+
+def pinball(dist: Distribution, y: ArrayLike, p: ArrayLike) -> Array:
+    """The pinball loss of the p-quantile, for 0 < p < 1.
+
+    Examples
+    --------
+    >>> import ogive as og
+    >>> pinball(og.Normal(0, 1), [-2, 2], 0.5)
+    array([1., 1.])
+    """
+    level = probability("p", p)
+    require("p", level, (level > 0) & (level < 1), "strictly between 0 and 1")
+
+    def loss(law: Distribution, x: Array, q: Array) -> Array:
+        excess = x - law._ppf(q)
+        return excess * (q - (excess < 0))
+
+    return dist._map(loss, y=_outcomes(y), p=level)
+
+
+def pit(dist: Distribution, y: ArrayLike, random_state: Seed = 0) -> Array:
+    """The probability integral transform: uniform on (0, 1) if y follows `dist`.
+
+    Where the law has an atom at y, the value is drawn uniformly from the cdf's jump.
+
+    Examples
+    --------
+    >>> import ogive as og
+    >>> pit(og.Normal(0, 1), 0)
+    array([0.5])
+    """
+    low, high = pit_range(dist, y)
+    return low + (high - low) * np.random.default_rng(random_state).random(high.shape)
+
+
+def pit_range(dist: Distribution, y: ArrayLike) -> tuple[Array, Array]:
+    """P(Y < y) and P(Y <= y)."""
+    high = dist.cdf(_outcomes(y))
+    mass = np.exp(dist._map(lambda law, x: law._log_mass(x), y=y))
+    return np.maximum(high - mass, 0), high
+
+
+def _outcomes(y: ArrayLike) -> Array:
+    values = floats(y)
+    require("y", values, np.isfinite(values), "finite")
+    return values

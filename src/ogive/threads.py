@@ -1,0 +1,59 @@
+"""Work on ranges of rows, spread over the cores."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_PREFIX = "ogive"
+
+
+@cache
+def cores() -> int:
+    from joblib import cpu_count
+
+    # joblib's worker processes are told their share of the machine through this variable.
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(int(cpu_count()), int(share) if share.isdigit() else 1024))
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    # One pool per process: a forked child inherits the pool but not its threads.
+    return ThreadPoolExecutor(cores(), _PREFIX)
+
+
+def _in_worker() -> bool:
+    return threading.current_thread().name.startswith(_PREFIX)
+
+
+def threaded(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """`work` on each item, in order. Only the outermost call spreads, so threads never outnumber cores."""
+    if len(items) < 2 or _in_worker():
+        return [work(item) for item in items]
+    return list(_pool(os.getpid()).map(work, items))
+
+
+def ranges(start: int, stop: int, most: int) -> list[slice]:
+    """Near-equal ranges of at most `most` rows."""
+    count = max(1, -(-(stop - start) // most))
+    edges = [start + (stop - start) * i // count for i in range(count + 1)]
+    return [slice(edges[i], edges[i + 1]) for i in range(count)]
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def single_threaded_blas() -> AbstractContextManager[object]:
+    """BLAS threads spin after each call, which takes the cores from the row passes."""
+    return nullcontext() if _in_worker() else _controller().limit(limits=1, user_api="blas")
