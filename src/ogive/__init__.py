@@ -21,7 +21,7 @@ _HOMES = {
     "NegativeBinomial Normal Poisson StudentT Tweedie",
     "errors": "DataError FitError FitWarning FormulaError",
     "families": "tweedie",
-    "models": "CANN Credibility GLM MDN Network Stagewise Training",
+    "models": "CANN Credibility Folds GLM MDN Model Network Stagewise Training",
     "scoring": "crps log_score pinball pit",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ogive.arrays import NUMPY, Array, Number
+from ogive.arrays import NUMPY, Array, Codes, Number
 from ogive.distributions import densities, quadrature
 from ogive.distributions.amounts import gamma_tail
 from ogive.distributions.base import NonNegative, parameter, positive
+from ogive.threads import ranges, threaded
 
 
 class Tweedie(NonNegative):
@@ -70,12 +71,14 @@ class Tweedie(NonNegative):
         count, shape, scale = (np.broadcast_to(v, y.shape) for v in self._claims())
         exponent = np.where((y < 0) | bool(biased), -np.inf, -count)
         out = -np.expm1(exponent) if above else np.exp(exponent)
-        inside = y > 0
-        count, shape, x = count[inside], shape[inside], y[inside] / scale[inside]
-        out[inside] = _sum_over_claims(count, shape, x, above, biased)
-        if not above and not biased:
-            out[inside] += np.exp(-count)
-        return np.minimum(out, 1)
+        # Sum the tail on the far side of the mean, which keeps its precision, and take the other from 1.
+        for upper, rows in ((True, y > self.mu), (False, (y > 0) & (y <= self.mu))):
+            tail = _sum_over_claims(count[rows], shape[rows], y[rows] / scale[rows], upper, biased)
+            if upper == above:
+                out[rows] = tail + (0 if upper else out[rows])
+            else:
+                out[rows] = (1 if upper else out[rows]) - tail
+        return np.clip(out, 0, 1)
 
     def _sample(self, generator: np.random.Generator, shape: tuple[int, int]) -> Any:
         count, claim_shape, scale = self._claims()
@@ -96,15 +99,24 @@ class Tweedie(NonNegative):
 
 
 def log_density(y: Array, mean: Array, dispersion: Number, power: Number) -> Array:
-    """The log density for y >= 0, with the series summed only where there are claims and only as far as it counts."""
+    """The log density for y >= 0."""
     out = densities.tweedie_exponent(y, mean, dispersion, power)
     inside = np.broadcast_to(y > 0, out.shape)
-    y, dispersion, power = (np.broadcast_to(v, out.shape)[inside] for v in (y, dispersion, power))
+    out[inside] += series(*(np.broadcast_to(v, out.shape)[inside] for v in (y, dispersion, power)))
+    return out
+
+
+def series(y: Array, dispersion: Array, power: Array) -> Array:
+    """`densities.tweedie_series`, in bounded memory and with no more terms than count."""
+    out = np.empty(len(y))
     few = y ** (2 - power) / (dispersion * (2 - power)) < 2.5
-    series = np.empty(len(y))
-    for rows, terms in ((few, 20), (~few, 64)):
-        series[rows] = densities.tweedie_series(NUMPY, y[rows], dispersion[rows], power[rows], terms)
-    out[inside] += series
+
+    def fill(job: tuple[Codes, int]) -> None:
+        rows, terms = job
+        out[rows] = densities.tweedie_series(NUMPY, y[rows], dispersion[rows], power[rows], terms)
+
+    groups = ((np.flatnonzero(few), 20), (np.flatnonzero(~few), 64))
+    threaded(fill, [(rows[part], terms) for rows, terms in groups for part in ranges(0, len(rows), 2048)])
     return out
 
 

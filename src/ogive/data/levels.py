@@ -1,0 +1,88 @@
+"""The levels of a factor: the same whether they arrive as text, integers, floats or categories."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ogive.arrays import Codes
+
+#: `None` is the level of missing values.
+Level = str | int | float | bool | None
+
+
+def plain(value: object) -> Level:
+    """A cell as plain data, with 2.0 as 2."""
+    if value is None or isinstance(value, str):
+        return value if value is None else str(value)
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, int | np.integer):
+        return int(value)
+    if isinstance(value, float | np.floating):
+        # Through text, a float32 0.1 becomes the float64 0.1.
+        number = float(str(value))
+        return int(number) if number.is_integer() else number
+    return str(value)
+
+
+def label(level: Level) -> str:
+    """A level's name, which is also its identity: 2 and "2" are one level."""
+    return "(missing)" if level is None else str(level)
+
+
+def in_order(levels: Iterable[Level]) -> list[Level]:
+    """Numbers by value, then text alphabetically, then missing."""
+
+    def key(level: Level) -> tuple[int, float, str]:
+        if level is None:
+            return 2, 0.0, ""
+        if isinstance(level, str):
+            return (0, float(level), level) if level.isascii() and level.isdigit() else (1, 0.0, level)
+        return 0, level, ""
+
+    return sorted(levels, key=key)
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A column as one small integer per row. Only levels that occur are listed."""
+
+    codes: Codes
+    levels: list[Level]
+
+    def take(self, rows: Any) -> "Factor":
+        codes, used = compact(self.codes[rows], len(self.levels))
+        return Factor(codes, [self.levels[i] for i in used])
+
+
+def compact(keys: Codes, size: int) -> tuple[Codes, Codes]:
+    """Codes 0, 1, ... for integer keys in range(size), and the sorted keys that they stand for."""
+    if size > 4 * len(keys) + 1024:
+        used, codes = np.unique(keys, return_inverse=True)
+        return codes.astype(np.int32), used
+    present = np.bincount(keys, minlength=size) > 0
+    codes = keys if present.all() else (np.cumsum(present, dtype=np.int32) - 1)[keys]
+    return codes.astype(np.int32, copy=False), np.flatnonzero(present)
+
+
+def factorise(column: "pd.Series[Any]") -> Factor:
+    codes, distinct = _distinct(column)
+    found = [*map(plain, distinct), *([None] if len(codes) and codes.min() < 0 else [])]
+    ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered
+    levels = list({label(level): level for level in (found if ordered else in_order(found))}.values())
+    position = {label(level): i for i, level in enumerate(levels)}
+    # A code of -1, for a missing value, picks the last entry.
+    return Factor(np.array([position[label(level)] for level in found], dtype=np.int32)[codes], levels)
+
+
+def _distinct(column: "pd.Series[Any]") -> tuple[Codes, Iterable[object]]:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        categories = column.cat.categories
+        codes, used = compact(np.asarray(column.array.codes, dtype=np.intp) + 1, len(categories) + 1)  # type: ignore[attr-defined]
+        return codes - np.count_nonzero(used == 0), categories.to_numpy()[used[used > 0] - 1]
+    values = column.to_numpy() if isinstance(column.dtype, np.dtype) and column.dtype.kind != "M" else column.array
+    found, distinct = pd.factorize(values)  # type: ignore[arg-type]
+    return found, distinct.tolist() if distinct.dtype.kind in "iuO" else distinct

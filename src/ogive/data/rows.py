@@ -1,0 +1,105 @@
+"""The response and the columns that say what it means."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ogive.arrays import Array, Mask
+from ogive.data.table import Table
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The names of the columns that are not covariates."""
+
+    response: str
+    exposure: str | None = None
+    weights: str | None = None
+    offset: str | None = None
+
+    @property
+    def names(self) -> set[str]:
+        return {name for name in (self.response, self.exposure, self.weights, self.offset) if name is not None}
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Each y is the average of `weights` totals over `exposure`, and stands `repeats` times."""
+
+    y: Array
+    exposure: Array
+    weights: Array
+    repeats: Array
+    #: What is added to the linear predictor: the offset column and the base model.
+    offset: Array
+    #: The row's dispersion, relative to the family's.
+    spread: Array
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @cached_property
+    def rate(self) -> Array:
+        return self.y / self.exposure
+
+    @cached_property
+    def volume(self) -> Array:
+        """How much the row counts in an average of rates."""
+        return self.exposure * self.weights * self.repeats
+
+    @property
+    def informative(self) -> Mask:
+        return self.volume > 0
+
+    def take(self, rows: Any) -> "Rows":
+        part = Rows(*(_take(getattr(self, field.name), rows) for field in fields(self)))
+        if isinstance(rows, slice):
+            part.__dict__.update(
+                {name: self.__dict__[name][rows] for name in ("rate", "volume") if name in self.__dict__}
+            )
+        return part
+
+    def but(self, **changes: Array) -> "Rows":
+        return replace(self, **changes)
+
+
+def constant(value: float, rows: int) -> Array:
+    """A column of one value, which takes no memory."""
+    return np.broadcast_to(np.float64(value), rows)
+
+
+def _take(values: Array, rows: Any) -> Array:
+    if len(values) and values.strides == (0,) and not isinstance(rows, slice):
+        return constant(values[0], int(rows.sum()) if rows.dtype == bool else len(rows))
+    return values[rows]
+
+
+def read_complete(table: Table, name: str | None, default: float) -> Array:
+    if name is None:
+        return constant(default, len(table))
+    values = table.numbers(name)
+    table.require(name, ~np.isnan(values), "is missing")
+    return values
+
+
+def read_amount(table: Table, name: str | None) -> Array:
+    """An exposure or a weight."""
+    values = read_complete(table, name, 1.0)
+    if name is not None:
+        table.require(name, values >= 0, "is negative")
+    return values
+
+
+def read_rows(table: Table, roles: Roles, repeats: str | None = None) -> Rows:
+    exposure, weights, times = (read_amount(table, name) for name in (roles.exposure, roles.weights, repeats))
+    y = table.numbers(roles.response)
+    missing = np.isnan(y)
+    if missing.any():
+        # An average of no observations is rightly blank.
+        table.require(roles.response, ~missing | (weights == 0), "is missing")
+        y = np.where(missing, 0.0, y)
+    if roles.exposure is not None and exposure.min(initial=1) == 0:
+        table.require(roles.exposure, (exposure > 0) | (y == 0), f"is 0 although '{roles.response}' is not,")
+    return Rows(y, exposure, weights, times, constant(0.0, len(y)), constant(1.0, len(y)))

@@ -1,0 +1,172 @@
+"""One view of pandas, polars, Arrow and NumPy data: named columns, read on demand."""
+
+import difflib
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from ogive.arrays import Array, Codes, Mask
+from ogive.data.levels import Factor, factorise, plain
+from ogive.errors import DataError, listing
+
+_NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_DATES = {"datetime64", "datetime", "date"}
+
+
+class Table:
+    """Columns by name, as numbers or as factors, with errors that point at rows."""
+
+    def __init__(self, names: Sequence[str], read: Callable[[str], "pd.Series[Any]"], index: "pd.Index[Any]") -> None:
+        self.names = list(names)
+        self.index = index
+        self._read = read
+        self._columns: dict[str, pd.Series[Any]] = {}
+        self._numbers: dict[str, Array] = {}
+        self._factors: dict[str, Factor] = {}
+        self._distinct: dict[str, tuple[Codes, Array]] = {}
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def column(self, name: str) -> "pd.Series[Any]":
+        if name not in self._columns:
+            if name not in self.names:
+                close = difflib.get_close_matches(str(name), self.names, 1)
+                hint = f"Did you mean '{close[0]}'?" if close else f"The columns are {listing(self.names, 12)}."
+                raise DataError(f"Column '{name}' is not in the data. {hint}")
+            self._columns[name] = self._read(name)
+        return self._columns[name]
+
+    def is_numeric(self, name: str) -> bool:
+        """Whether a bare column is a number or a date, rather than a factor."""
+        column = self.column(name)
+        return infer_dtype(column, skipna=True) in _NUMERIC | _DATES
+
+    def numbers(self, name: str) -> Array:
+        """Finite values, and NaN where missing. A date is a number of years."""
+        if name not in self._numbers:
+            values = self._convert(name)
+            self.require(name, ~np.isinf(values), "is infinite")
+            self._numbers[name] = values
+        return self._numbers[name]
+
+    def _convert(self, name: str) -> Array:
+        column = self.column(name)
+        if column.dtype.kind in "biuf":
+            return np.ascontiguousarray(column.to_numpy(dtype=np.float64, na_value=np.nan))
+        if column.dtype.kind == "c":
+            raise DataError(f"Complex data not supported: column '{name}' holds complex numbers.")
+        if infer_dtype(column, skipna=True) in _DATES:
+            days = (pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+            return 1970 + np.asarray(days, dtype=np.float64) / 365.2425
+        values = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
+        self.require(name, ~np.isnan(values) | column.isna().to_numpy(), "is not a number")
+        return values
+
+    def factor(self, name: str) -> Factor:
+        if name not in self._factors:
+            self._factors[name] = factorise(self.column(name))
+        return self._factors[name]
+
+    def distinct(self, name: str) -> tuple[Codes, Array]:
+        """A number as a code per row, and the sorted values that the codes stand for, with NaN last."""
+        if name not in self._distinct:
+            codes, values = pd.factorize(self.numbers(name), sort=True, use_na_sentinel=False)
+            self._distinct[name] = codes.astype(np.int32), values
+        return self._distinct[name]
+
+    def take(self, rows: Codes | slice) -> "Table":
+        part = Table(self.names, lambda name: self.column(name).iloc[rows], self.index[rows])
+        part._numbers = {name: values[rows] for name, values in self._numbers.items()}
+        part._factors = {name: factor.take(rows) for name, factor in self._factors.items()}
+        return part
+
+    def with_column(self, name: str, column: "pd.Series[Any]") -> "Table":
+        names = self.names if name in self.names else [*self.names, name]
+        return Table(names, lambda wanted: column if wanted == name else self.column(wanted), self.index)
+
+    def without(self, names: Collection[str]) -> "Table":
+        return Table([name for name in self.names if name not in names], self.column, self.index)
+
+    def require(self, name: str, good: Mask, fault: str, remedy: str = "Correct or remove those rows.") -> None:
+        if not good.all():
+            self.refuse([name], ~good, fault, remedy)
+
+    def refuse(self, names: Sequence[str], bad: Mask, fault: str, remedy: str) -> NoReturn:
+        rows = np.flatnonzero(bad)
+        cells = [
+            f"row {self.index[i]}: " + " and ".join(_show(self.column(name).iloc[i]) for name in names)
+            for i in rows[:6]
+        ]
+        subject = "Column " + " with ".join(f"'{name}'" for name in names)
+        count = f"{len(rows):,} row{'s' * (len(rows) > 1)}"
+        raise DataError(f"{subject} {fault} in {count} ({listing(cells)}). {remedy}")
+
+
+def _show(cell: Any) -> str:
+    return "NaN or null" if np.ndim(cell) == 0 and pd.isna(cell) else repr(plain(cell))
+
+
+def as_table(data: Any) -> Table:
+    """Any frame, mapping of columns or matrix as a Table. A matrix's columns are named x0, x1, ..."""
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, Mapping):
+        data = pd.DataFrame([data] if all(np.ndim(value) == 0 for value in data.values()) else data)
+    elif isinstance(data, list) and data and isinstance(data[0], Mapping):
+        data = pd.DataFrame(data)
+    if isinstance(data, pd.DataFrame):
+        frame, keys = data, {key if isinstance(key, str) else f"x{key}": key for key in data.columns}
+        if len(keys) < frame.shape[1]:
+            repeated = [name for name, count in Counter(map(str, frame.columns)).items() if count > 1]
+            raise DataError(f"More than one column is named {listing(repeated)}. Rename or remove the others.")
+        return Table(list(keys), lambda name: frame[keys[name]], frame.index)
+    if is_frame(data):
+        import narwhals as nw
+
+        other = nw.from_native(data)
+        eager = other.collect() if isinstance(other, nw.LazyFrame) else other
+        return Table(eager.columns, lambda name: eager.get_column(name).to_pandas(), pd.RangeIndex(len(eager)))
+    return as_table(pd.DataFrame(_matrix(data)))
+
+
+def is_frame(data: Any) -> bool:
+    """Whether the data's columns have names of their own."""
+    records = isinstance(data, list) and bool(data) and isinstance(data[0], Mapping)
+    if isinstance(data, pd.DataFrame):
+        return any(isinstance(name, str) for name in data.columns)
+    return (
+        records or isinstance(data, Table | Mapping) or hasattr(data, "collect_schema") or hasattr(data, "column_names")
+    )
+
+
+def _matrix(data: Any) -> Any:
+    from sklearn.utils import check_array
+
+    if getattr(getattr(data, "dtype", None), "names", None):
+        return data
+    # NumPy would turn the numbers in a list of mixed rows into text.
+    kind = object if isinstance(data, list | tuple) else None
+    return check_array(data, dtype=kind, ensure_all_finite=False, ensure_min_samples=0)
+
+
+def as_column(values: Any, table: Table, what: str, indexed: bool) -> "pd.Series[Any]":
+    """A separate vector, such as y, checked against the table that it goes with."""
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    if isinstance(values, pd.Series):
+        if indexed and len(values) == len(table) and not values.index.equals(table.index):
+            raise DataError(f"The index of {what} differs from that of the data. Align them, or pass an array.")
+        column = values
+    else:
+        from sklearn.utils import column_or_1d
+
+        name = getattr(values, "name", None) or None
+        column = pd.Series(column_or_1d(np.asarray(values), warn=True), name=name)
+    if len(column) != len(table):
+        raise DataError(f"{what} has {len(column):,} values, but the data have {len(table):,} rows.")
+    return column

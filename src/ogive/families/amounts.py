@@ -1,0 +1,210 @@
+"""Families of amounts: positive, or with a mass at zero."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from ogive import distributions as laws
+from ogive.arrays import NUMPY, Array, Namespace, Number, dot
+from ogive.data.rows import Rows
+from ogive.distributions import densities
+from ogive.distributions.tweedie import log_density as tweedie_log_density
+from ogive.distributions.tweedie import series as tweedie_series
+from ogive.families.base import Family, maximise
+
+
+@dataclass(frozen=True)
+class Gamma(Family):
+    name = "gamma"
+
+    def law(self, mu: Array, dispersion: Number, exposure: Array, weights: Number) -> laws.Distribution:
+        return laws.Gamma(mu * exposure, dispersion / (exposure * weights))
+
+    def log_density(self, xp: Namespace, rows: Rows, mu: Array, dispersion: Number) -> Array:
+        return densities.gamma(xp, rows.y, mu * rows.exposure, dispersion / (rows.exposure * rows.weights))
+
+    def unit_deviance(self, xp: Namespace, rows: Rows, mu: Array) -> Array:
+        ratio = rows.rate / mu
+        return 2 * (ratio - 1 - xp.log(ratio))
+
+    def variance(self, rows: Rows, mu: Array) -> Number:
+        return mu * mu
+
+    def variance_trend(self, rows: Rows, mu: Array) -> Number:
+        return 2 / mu
+
+    def _best_dispersion(self, rows: Rows, mu: Array, least: float) -> float:
+        # The likelihood needs only the deviance, and how many rows have each precision.
+        half = self.deviance(rows, mu) / 2
+        precision, inverse = np.unique(self.weight(rows) / rows.repeats, return_inverse=True)
+        count = np.bincount(inverse, rows.repeats)
+
+        def likelihood(log_dispersion: float) -> float:
+            shape = precision * np.exp(-log_dispersion)
+            constant = 0.5 * np.log(shape) - densities.stirling_error(NUMPY, shape)
+            return dot(count, constant) - half * float(np.exp(-log_dispersion))
+
+        start = np.log(max(2 * half / count.sum(), least))
+        return float(np.exp(maximise(likelihood, start, np.log(least), start + 1)))
+
+
+@dataclass(frozen=True)
+class InverseGaussian(Family):
+    name = "inverse_gaussian"
+    convex = False
+
+    def law(self, mu: Array, dispersion: Number, exposure: Array, weights: Number) -> laws.Distribution:
+        return laws.InverseGaussian(mu * exposure, dispersion / (exposure**2 * weights))
+
+    def log_density(self, xp: Namespace, rows: Rows, mu: Array, dispersion: Number) -> Array:
+        return densities.inverse_gaussian(
+            xp, rows.y, mu * rows.exposure, dispersion / (rows.exposure**2 * rows.weights)
+        )
+
+    def unit_deviance(self, xp: Namespace, rows: Rows, mu: Array) -> Array:
+        return (rows.rate / mu - 1) ** 2 / rows.rate
+
+    def variance(self, rows: Rows, mu: Array) -> Number:
+        return mu**3
+
+    def variance_trend(self, rows: Rows, mu: Array) -> Number:
+        return 3 / mu
+
+
+@dataclass(frozen=True)
+class LogNormal(Family):
+    """The link is to the mean, not the median. The dispersion is the variance of log y."""
+
+    dispersion: float = 1e-300
+
+    name = "lognormal"
+    links = ("log",)
+    coupled = True
+
+    def law(self, mu: Array, dispersion: Number, exposure: Array, weights: Number) -> laws.Distribution:
+        variance = dispersion / (exposure * weights)
+        return laws.LogNormal(np.log(mu * exposure) - variance / 2, np.sqrt(variance))
+
+    def log_density(self, xp: Namespace, rows: Rows, mu: Array, dispersion: Number) -> Array:
+        variance = dispersion / (rows.exposure * rows.weights)
+        return densities.lognormal(xp, rows.y, xp.log(mu * rows.exposure) - variance / 2, xp.sqrt(variance))
+
+    def law_with_error(self, mu: Array, error: Array, exposure: Array, weights: Number) -> laws.Distribution:
+        return self.law(mu, self.dispersion + np.log1p(error / mu**2) * exposure * weights, exposure, weights)
+
+    def _residual(self, xp: Namespace, rows: Rows, mu: Array) -> Array:
+        return xp.log(rows.rate / mu) + self.dispersion * rows.spread / (2 * rows.exposure * rows.weights)
+
+    def unit_deviance(self, xp: Namespace, rows: Rows, mu: Array) -> Array:
+        return self._residual(xp, rows, mu) ** 2
+
+    def variance(self, rows: Rows, mu: Array) -> Number:
+        return mu * mu
+
+    def variance_trend(self, rows: Rows, mu: Array) -> Number:
+        return 2 / mu
+
+    @property
+    def quadratic(self) -> bool:
+        return True
+
+    def derivatives(self, rows: Rows, eta: Array, expected: bool = False) -> tuple[float, Array, Array]:
+        weight, residual = self.weight(rows), self._residual(NUMPY, rows, np.exp(eta))
+        return dot(weight, residual**2) / 2, -weight * residual, weight
+
+    def pearson(self, rows: Rows, mu: Array) -> float:
+        return self.deviance(rows, mu)
+
+    def _best_dispersion(self, rows: Rows, mu: Array, least: float) -> float:
+        # The root of a quadratic, since the dispersion also moves the mean of log y.
+        weight, count = self.weight(rows), float(rows.repeats.sum())
+        squares, slack = dot(weight, np.log(rows.rate / mu) ** 2), dot(rows.repeats**2, 1 / weight)
+        return 2 * squares / (count + float(np.sqrt(count**2 + squares * slack)))
+
+
+@dataclass(frozen=True)
+class Tweedie(Family):
+    power: float = 1.5
+    power_is_given: bool = False
+
+    name = "tweedie"
+    has_zero = True
+
+    def __repr__(self) -> str:
+        return f"tweedie(power={self.power:g})"
+
+    @property
+    def coupled(self) -> bool:  # type: ignore[override]
+        return not self.power_is_given
+
+    @property
+    def shape(self) -> dict[str, float]:
+        return {"power": self.power}
+
+    @property
+    def estimated(self) -> int:
+        return 1 if self.power_is_given else 2
+
+    def _of_total(self, dispersion: Number, exposure: Array, weights: Number) -> Array:
+        return dispersion * exposure ** (1 - self.power) / weights
+
+    def law(self, mu: Array, dispersion: Number, exposure: Array, weights: Number) -> laws.Distribution:
+        return laws.Tweedie(mu * exposure, self._of_total(dispersion, exposure, weights), self.power)
+
+    def log_density(self, xp: Namespace, rows: Rows, mu: Array, dispersion: Number) -> Array:
+        mean, total = mu * rows.exposure, self._of_total(dispersion, rows.exposure, rows.weights)
+        if xp is NUMPY:
+            return tweedie_log_density(rows.y, mean, total, self.power)
+        series = densities.tweedie_series(xp, xp.where(rows.y > 0, rows.y, mean), total, self.power)
+        return densities.tweedie_exponent(rows.y, mean, total, self.power) + xp.where(rows.y > 0, series, 0.0)
+
+    def unit_deviance(self, xp: Namespace, rows: Rows, mu: Array) -> Array:
+        p = self.power
+        saturated = xp.where(rows.rate > 0, xp.where(rows.rate > 0, rows.rate, 1.0) ** (2 - p), 0.0) / (
+            (1 - p) * (2 - p)
+        )
+        return 2 * (saturated - densities.tweedie_exponent(rows.rate, mu, 1.0, p))
+
+    def variance(self, rows: Rows, mu: Array) -> Number:
+        return mu**self.power
+
+    def variance_trend(self, rows: Rows, mu: Array) -> Number:
+        return self.power / mu
+
+    def half_claim(self, rows: Rows) -> float:
+        return 0.5 * dot(rows.volume, rows.rate) / float(rows.repeats[rows.y > 0].sum())
+
+    def fit_shape(self, rows: Rows, mu: Array, hold_dispersion: bool = False) -> Self:
+        if self.power_is_given:
+            return super().fit_shape(rows, mu, hold_dispersion)
+
+        def at(power: float) -> Self:
+            return Family.fit_shape(replace(self, power=power), rows, mu, hold_dispersion)
+
+        def likelihood(logit: float) -> float:
+            return at(_power(logit)).log_likelihood(rows, mu)
+
+        # Near 1 the likelihood has a spike at every common divisor of the amounts, so the search stops short.
+        return at(_power(maximise(likelihood, np.log((self.power - 1) / (2 - self.power)), -3.0, 4.6)))
+
+    def _best_dispersion(self, rows: Rows, mu: Array, least: float) -> float:
+        claims, p = rows.take(rows.y > 0), self.power
+        exponent = dot(self.weight(rows), densities.tweedie_exponent(rows.rate, mu, 1.0, p))
+        relative = claims.spread / (claims.exposure * claims.weights)
+
+        def likelihood(log_dispersion: float) -> float:
+            dispersion = float(np.exp(log_dispersion))
+            series = tweedie_series(claims.rate, dispersion * relative, np.full(len(claims), p))
+            return exponent / dispersion + dot(claims.repeats, series)
+
+        # The saddlepoint estimate, which is too high where most rows have no claim.
+        start = max(self.deviance(rows, mu) / float(claims.repeats.sum()), least)
+        if start < 1e6 * least:
+            return start
+        start *= (p - 1) / 2 if len(claims) < len(rows) / 2 else 1
+        return float(np.exp(maximise(likelihood, np.log(start), np.log(least), np.log(start) + 20)))
+
+
+def _power(logit: float) -> float:
+    return 1 + 1 / (1 + float(np.exp(-logit)))

@@ -1,0 +1,300 @@
+"""The rules that every model keeps: how data come in, and how a rate becomes a distribution."""
+
+import copy
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.exceptions import NotFittedError
+
+from ogive.arrays import Array, Number, dot
+from ogive.data.rows import Roles, Rows, constant, read_amount, read_complete, read_rows
+from ogive.data.table import Table, as_column, as_table, is_frame
+from ogive.distributions import Distribution, Empirical, Mixture
+from ogive.errors import DataError, FitError
+from ogive.families import Family, family_named
+from ogive.terms.automatic import automatic_terms
+from ogive.terms.formula import parse, split_formula
+from ogive.terms.spec import Formula
+
+_REPEATS = "sample_weight"
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows that carry information, checked and ready to learn from."""
+
+    table: Table
+    rows: Rows
+    formula: Formula
+    family: Family
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """What a model predicts for the rows as they were recorded. `law` describes `outcome`, which is `y * multiple`."""
+
+    law: Distribution
+    rows: Rows
+    outcome: Array
+    multiple: Array
+
+
+class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
+    """A scikit-learn estimator whose prediction is a distribution."""
+
+    formula: str | None
+    family: str | Family | None
+    exposure: str | None
+    weights: str | None
+    offset: str | None
+    base: "Model | None"
+    random_state: int | None
+
+    #: The formula, with any automatic terms written out.
+    formula_: str
+    family_: Family
+    roles_: Roles
+    base_: "Model | None"
+    _parsed: Formula
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's arguments untouched, as scikit-learn asks."""
+        self.__dict__.update({name: arguments[name] for name in self._get_param_names()})
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit to a frame that holds the response, or to `X` and `y`. A `sample_weight` of 2 repeats a row."""
+        # A fit that fails leaves the model as it was.
+        fresh = type(self)(**self.get_params(deep=False))
+        fresh._fit(fresh._prepare(X, y, sample_weight))
+        vars(self).pop("feature_names_in_", None)
+        vars(self).update(vars(fresh))
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The expected response of each row, over its exposure."""
+        table, exposure = self._exposed(self._table(X))
+        return self._expected(table, np.where(exposure > 0, exposure, 1.0)) * (exposure > 0)
+
+    def predict_rate(self, X: Any) -> Array:
+        """The expected response per unit of exposure. It needs no exposure column."""
+        return self._rate(self._table(X))
+
+    def predict_distribution(self, X: Any) -> Distribution:
+        """The law of one observation for each row, over its exposure."""
+        table, exposure = self._exposed(self._table(X))
+        law = self._law(table, np.where(exposure > 0, exposure, 1.0), 1.0)
+        if exposure.all():
+            return law
+        return Mixture([law, Empirical([0.0])], np.column_stack([exposure > 0, exposure == 0]))
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The mean log-likelihood of the recorded responses. Higher is better."""
+        recorded = self._recorded(X, y, sample_weight)
+        repeats = recorded.rows.repeats
+        return dot(repeats, recorded.law.logpdf(recorded.outcome)) / float(repeats.sum())
+
+    # What a model defines.
+
+    @abstractmethod
+    def _fit(self, sample: Sample) -> None: ...
+
+    @abstractmethod
+    def _raw_rate(self, table: Table) -> Array: ...
+
+    def _dispersion(self, table: Table) -> Number:
+        return self.family_.dispersion
+
+    def _law(self, table: Table, exposure: Array, weights: Number) -> Distribution:
+        return self.family_.law(self._rate(table), self._dispersion(table), exposure, weights)
+
+    def _expected(self, table: Table, exposure: Array) -> Array:
+        return self._rate(table) * exposure
+
+    def _choose_family(self, rows: Rows) -> Family:
+        default = self.base_.family_ if self.base_ is not None else "normal"
+        return family_named(default if self.family is None else self.family, getattr(self, "link", None))
+
+    def _reserved(self) -> set[str]:
+        """Columns that have a role in fitting, besides those in `roles_`."""
+        return set()
+
+    def _read_formula(self, table: Table, rows: Rows, taken: set[str]) -> Formula:
+        return parse(self.formula or "~ .", lambda: automatic_terms(table, rows.repeats, taken))
+
+    # Fitting.
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Sample:
+        given = as_table(X)
+        if not len(given):
+            raise DataError("The data have no rows.")
+        self.n_features_in_ = len(given.names)
+        if is_frame(X):
+            self.feature_names_in_ = np.array(given.names, dtype=object)
+        self.roles_ = self._roles(given, y)
+        table, rows = self._observed(given, X, y, sample_weight)
+        self.base_ = self._fitted_base(table, rows, sample_weight is not None)
+        family = self._choose_family(rows)
+        table, rows = self._checked(table, rows, family)
+        if not family.real and not rows.y.any():
+            raise FitError(f"Column '{self.roles_.response}' is 0 in every row, so there is no rate to estimate.")
+        if np.ptp(rows.rate) == 0 and ((family.dispersed and family.scaled) or rows.rate[0] == family.ceiling):
+            count = f"{len(rows):,} sample{'s' * (len(rows) > 1)}"
+            raise FitError(f"Column '{self.roles_.response}' is constant: all {count} are equal, at {rows.rate[0]:g}.")
+        taken = self.roles_.names | self._reserved() | {f"({_REPEATS})", str(getattr(y, "name", None))}
+        taken |= set() if self.base_ is None else self.base_.roles_.names
+        self._taken = taken
+        self._parsed = formula = self._read_formula(table, rows, taken)
+        if self.roles_.response in formula.columns:
+            raise DataError(f"Column '{self.roles_.response}' is both the response and a covariate.")
+        self.formula_, self.family_ = formula.text, family
+        return Sample(table, rows.but(offset=self._start(table)), formula, family)
+
+    def _roles(self, table: Table, y: Any) -> Roles:
+        for role in ("exposure", "weights", "offset"):
+            if not isinstance(getattr(self, role), str | None):
+                raise TypeError(f"{role} is the name of a column, not a {type(getattr(self, role)).__name__}.")
+        if self.base is not None and not isinstance(self.base, Model):
+            raise TypeError("base is an ogive model. Put another model's prediction in a column, and use offset.")
+        response, exposure, weights = self._declared()
+        if response is None and y is None:
+            raise DataError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None. "
+                "Pass it, or name the response in the formula, as in 'claims ~ .'."
+            )
+        name = getattr(y, "name", None)
+        unnamed = name if isinstance(name, str) and name else "(y)" if "y" in table.names else "y"
+        return Roles(response or unnamed, exposure, weights, self.offset)
+
+    def _declared(self) -> tuple[str | None, str | None, str | None]:
+        """The response, exposure and weights that the arguments name, or else the base's."""
+        inherited: tuple[str | None, ...] = (None, None, None)
+        if self.base is not None and self.base.__sklearn_is_fitted__():
+            inherited = self.base.roles_.response, self.base.roles_.exposure, self.base.roles_.weights
+        elif self.base is not None:
+            inherited = self.base._declared()
+        response = (None if self.formula is None else split_formula(self.formula)[0]) or inherited[0]
+        if self.exposure is None and self.weights is None:
+            return response, inherited[1], inherited[2]
+        return response, self.exposure, self.weights
+
+    def _observed(self, table: Table, X: Any, y: Any, sample_weight: Any) -> tuple[Table, Rows]:
+        indexed, repeats = isinstance(X, pd.DataFrame), None
+        if y is not None:
+            table = table.with_column(self.roles_.response, as_column(y, table, "y", indexed))
+        if sample_weight is not None:
+            repeats = f"({_REPEATS})"
+            values = np.full(len(table), sample_weight) if isinstance(sample_weight, int | float) else sample_weight
+            table = table.with_column(repeats, as_column(values, table, _REPEATS, indexed))
+        return table, read_rows(table, self.roles_, repeats)
+
+    def _checked(self, table: Table, rows: Rows, family: Family) -> tuple[Table, Rows]:
+        family.check(table, self.roles_, rows)
+        if self.roles_.exposure is not None:
+            family.check_exposure(table, self.roles_.exposure, rows.exposure)
+        if rows.informative.all():
+            return table, rows
+        if not rows.informative.any():
+            raise DataError("Every row has zero exposure or zero weight.")
+        kept = np.flatnonzero(rows.informative)
+        return table.take(kept), rows.take(kept)
+
+    def _fitted_base(self, table: Table, rows: Rows, repeated: bool) -> "Model | None":
+        if self.base is None:
+            return None
+        if self.base.__sklearn_is_fitted__():
+            return copy.deepcopy(self.base)
+        base: Model = clone(self.base)
+        if base._declared()[1:] == (None, None) and "exposure" in base.get_params(deep=False):
+            base.set_params(exposure=self.roles_.exposure, weights=self.roles_.weights)
+        y = pd.Series(table.numbers(self.roles_.response), name=self.roles_.response)
+        hidden = (self._reserved() | self.roles_.names) - {*base._declared(), base.offset}
+        # A column with a role here is no automatic covariate there.
+        shown = table.without(hidden - set(parse(base.formula or "~ 1").columns) - base._reserved())
+        return base.fit(shown, y, rows.repeats if repeated else None)
+
+    # Predicting.
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _table(self, X: Any) -> Table:
+        self._require_fitted()
+        table = as_table(X)
+        if not is_frame(X):
+            if hasattr(self, "feature_names_in_"):
+                raise DataError("The model was fitted on named columns, so it needs a frame with those names.")
+            if len(table.names) != self.n_features_in_:
+                raise DataError(
+                    f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
+                    f"{self.n_features_in_} features as input."
+                )
+        return table
+
+    def _exposed(self, table: Table) -> tuple[Table, Array]:
+        name = self.roles_.exposure
+        exposure = read_amount(table, name)
+        if name is not None:
+            self.family_.check_exposure(table, name, exposure)
+            if exposure.any() and not exposure.all():
+                # With no exposure the answer is 0, even for a level that training never rated.
+                table = table.take(np.where(exposure > 0, np.arange(len(table)), np.argmax(exposure > 0)))
+        return table, exposure
+
+    def _start(self, table: Table) -> Array:
+        """The offset plus the base's prediction, on the link scale."""
+        offset = read_complete(table, self.offset, 0.0)
+        if self.base_ is None:
+            return offset
+        with np.errstate(all="ignore"):
+            start = self.family_.link.predictor(self.base_._rate(table))
+        _require_rows(table, np.isfinite(start), f"The base predicts a rate that has no {self.family_.link.name}")
+        return offset + start
+
+    def _rate(self, table: Table) -> Array:
+        with np.errstate(over="ignore"):
+            rate = self._raw_rate(table)
+        possible = np.isfinite(rate) if self.family_.real else (rate > 0) & (rate < self.family_.ceiling)
+        _require_rows(table, possible, f"Covariates far outside the training data give no {self.family_.name} rate")
+        return rate
+
+    def _recorded(self, X: Any, y: Any = None, sample_weight: Any = None) -> Recorded:
+        table, rows = self._checked(*self._observed(self._table(X), X, y, sample_weight), self.family_)
+        outcome, multiple = rows.y, constant(1.0, len(rows))
+        if self.family_.counts and self.roles_.weights is not None:
+            outcome, multiple = np.round(rows.y * rows.weights), rows.weights
+            whole = abs(rows.y * rows.weights - outcome) <= 1e-3 * (1 + rows.weights + rows.y)
+            table.require(self.roles_.response, whole, f"times '{self.roles_.weights}' is not a count")
+        return Recorded(self._law(table, rows.exposure, rows.weights), rows, outcome, multiple)
+
+    # scikit-learn's protocol.
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "family_")
+
+    def __sklearn_clone__(self) -> Self:
+        twin: Self = super().__sklearn_clone__()
+        if isinstance(self.base, Model) and self.base.__sklearn_is_fitted__():
+            twin.base = self.base
+        return twin
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        # `score` is a log-likelihood, so it cannot be held to a threshold meant for R squared.
+        tags.regressor_tags.poor_score = True
+        return tags
+
+
+def _require_rows(table: Table, good: np.ndarray, fault: str) -> None:
+    if not good.all():
+        rows = ", ".join(str(label) for label in table.index[~good][:5])
+        raise DataError(f"{fault} in {np.count_nonzero(~good):,} of the rows (first: {rows}).")
+
+
+def variance_table(aleatoric: Array, epistemic: Array, table: Table) -> pd.DataFrame:
+    return pd.DataFrame({"aleatoric": aleatoric, "epistemic": epistemic, "total": aleatoric + epistemic}, table.index)

@@ -1,0 +1,75 @@
+"""Ways to split rows for cross-validation."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ogive.arrays import Codes, Mask
+from ogive.data.rows import Rows, read_complete
+from ogive.data.table import Table
+from ogive.errors import DataError
+
+Split = tuple[Codes, Codes]
+
+
+@dataclass(frozen=True)
+class Folds:
+    """`k` folds, drawn at random unless a column is named.
+
+    With `groups`, rows that share a value stay in one fold. With `time`, the periods are cut into k + 1 runs, and
+    each run after the first is predicted from all the runs before it.
+
+    Examples
+    --------
+    >>> Folds(5, groups="policy")
+    Folds(k=5, groups='policy', time=None)
+    """
+
+    k: int = 5
+    groups: str | None = None
+    time: str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.k, int | np.integer) or self.k < 2:
+            raise ValueError(f"The number of folds must be a whole number, 2 or more, not {self.k!r}.")
+        if self.groups is not None and self.time is not None:
+            raise ValueError("Folds take groups or time, not both.")
+
+    @property
+    def columns(self) -> set[str]:
+        return {name for name in (self.groups, self.time) if name is not None}
+
+    def split(self, table: Table, random_state: int | None) -> list[Split]:
+        """The training and the held-out rows of each fold."""
+        if self.time is not None:
+            periods, unit = np.unique(read_complete(table, self.time, 0.0), return_inverse=True)
+            runs = min(self.k + 1, len(periods))
+            run = unit * runs // len(periods)
+            splits = [(np.flatnonzero(run < j), np.flatnonzero(run == j)) for j in range(1, runs)]
+        else:
+            units = np.arange(len(table)) if self.groups is None else table.factor(self.groups).codes
+            fold = (np.random.default_rng(random_state).permutation(units.max() + 1) % self.k)[units]
+            splits = [(np.flatnonzero(fold != j), np.flatnonzero(fold == j)) for j in range(fold.max() + 1)]
+        if len(splits) < 2:
+            raise DataError(f"Too few values of {self.groups or self.time or 'the rows'!r} to make two folds.")
+        return splits
+
+
+def validation_mask(rows: Rows, share: float, random_state: int | None) -> Mask:
+    """A random share of the rows, spread evenly over the sizes of the response so that it has its share of claims."""
+    if not 0 < share < 1:
+        raise ValueError(f"The share of rows for validation is between 0 and 1, not {share!r}.")
+    generator = np.random.default_rng(random_state)
+    shuffled = generator.permutation(len(rows))
+    order = shuffled[np.argsort(rows.y[shuffled], kind="stable")]
+    # One row from each run of 1 / share.
+    count = min(max(round(share * len(rows)), 1), len(rows) - 1)
+    edges = np.arange(count + 1) * len(rows) // max(count, 1)
+    held = np.zeros(len(rows), dtype=bool)
+    held[order[generator.integers(edges[:-1], edges[1:])]] = True
+    return held
+
+
+def as_folds(cv: Any) -> Folds:
+    return cv if isinstance(cv, Folds) else Folds(cv)

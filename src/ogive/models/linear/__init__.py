@@ -1,0 +1,1 @@
+"""Models that are additive on the link scale."""

@@ -1,0 +1,30 @@
+"""What models with a linear predictor share."""
+
+import numpy as np
+import pandas as pd
+
+from ogive.arrays import NUMPY, Array
+from ogive.data.table import Table
+from ogive.models.base import Model
+from ogive.terms.predictor import LinearPredictor
+from ogive.terms.units import to_user_units
+
+
+class Additive(Model):
+    #: The coefficients, in the units of the columns. The intercept is "Intercept".
+    coef_: "pd.Series[float]"
+    _predictor: LinearPredictor
+    _beta: Array
+
+    def _set_coefficients(self, predictor: LinearPredictor, beta: Array) -> None:
+        self._predictor, self._beta = predictor, beta
+        self.coef_ = pd.Series(to_user_units(predictor) @ beta, predictor.names(), name="estimate")
+
+    def _raw_rate(self, table: Table) -> Array:
+        return self.family_.link.rate(NUMPY, self._predictor.times(table, self._beta) + self._start(table))
+
+
+def path_table(predictor: LinearPredictor, betas: Array, **columns: Array) -> pd.DataFrame:
+    """A row per point of a path: the given columns, then the coefficients."""
+    values = np.column_stack([*columns.values(), (to_user_units(predictor) @ betas.T).T])
+    return pd.DataFrame(values, columns=[*columns, *predictor.names()])

@@ -1,0 +1,70 @@
+"""No price of zero: a level with no claims has no finite estimate, so it is given half a claim."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ogive.arrays import Codes
+from ogive.data.rows import Rows
+from ogive.data.table import Table
+from ogive.families import Family
+from ogive.terms.block import Block
+from ogive.terms.numbers import Linear, Steps
+from ogive.terms.predictor import LinearPredictor
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Groups of rows whose rates the model can move freely."""
+
+    codes: Codes
+    names: Callable[[], list[str]]
+
+    def take(self, rows: Codes) -> "Grouping":
+        return Grouping(self.codes[rows], self.names)
+
+
+def free_groupings(
+    predictor: LinearPredictor, blocks: Sequence[Block], table: Table, every: bool = False
+) -> list[Grouping]:
+    """Unpenalised factors, numbers that take two values, and the rows in which a number is missing."""
+    found = []
+    for term, block in zip(predictor.terms, blocks[predictor.intercept :], strict=True):
+        shrinkage = term.spec.shrinkage
+        if not every and term.allows_unseen and shrinkage is not None and shrinkage.lam != 0:
+            continue
+        if term.cells is not None and not term.bases:
+            found.append(Grouping(block.full_codes()[:, 0], term.cells.names))
+        elif term.cells is None and len(term.bases) == 1 and not isinstance(basis := term.bases[0], Steps):
+            name, x = basis.variable.column, table.numbers(basis.variable.column)
+            if isinstance(basis, Linear) and len(np.unique(x[:200])) <= 3:
+                codes, values = table.distinct(name)
+                if len(values) == 2 + basis.has_missing:
+                    found.append(Grouping(codes, [f"{name} = {value:g}" for value in values].copy))
+                    continue
+            if basis.has_missing:
+                found.append(Grouping(np.isnan(x).astype(np.int32), [f"{name} given", f"{name} missing"].copy))
+    return found
+
+
+def with_half_claims(family: Family, rows: Rows, groupings: Sequence[Grouping]) -> tuple[Rows, list[str]]:
+    """The rows with half a claim spread over each group that has none, and those groups' names.
+
+    Where every trial is a success, half a success is taken away instead.
+    """
+    named: list[str] = []
+    if not family.has_zero:
+        return rows, named
+    for grouping in groupings:
+        for edge, sign in ((0.0, 1), (family.ceiling, -1))[: 1 + int(np.isfinite(family.ceiling))]:
+            away = np.bincount(grouping.codes[rows.rate != edge], minlength=grouping.codes.max() + 1)
+            if away.all():
+                continue
+            volumes = np.bincount(grouping.codes, rows.volume)
+            stuck = (away == 0) & (volumes > 0)
+            nudge = np.minimum(family.half_claim(rows) / np.where(stuck, volumes, np.inf), family.ceiling / 2)
+            rows = rows.but(y=rows.y + sign * nudge[grouping.codes] * rows.exposure)
+            names = grouping.names()
+            named += [names[i] for i in np.flatnonzero(stuck)]
+    return rows, named

@@ -1,0 +1,172 @@
+"""A design matrix held as codes, and the passes over its rows."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from ogive.arrays import Array, Codes, floats
+from ogive.errors import DataError
+from ogive.solvers import kernels
+from ogive.solvers.gram import Covariance, Gram, dense
+from ogive.terms.block import Block, Matrix
+from ogive.threads import cores, ranges, threaded
+
+T = TypeVar("T")
+
+#: Coefficients, and rows of their tables, outside the largest factor. A square of this side takes 0.5 GB.
+MOST_COLUMNS = 8_000
+_CHUNK = 32_768
+
+
+class Design:
+    """The blocks side by side. `grouped` names the largest factor's block, and that of its slope if it has one."""
+
+    def __init__(self, blocks: Sequence[Block], grouped: Sequence[int] = ()) -> None:
+        ends = np.cumsum([0, *(block.table.shape[1] for block in blocks)])
+        columns = [np.arange(ends[i], ends[i + 1]) for i in range(len(blocks))]
+        self.rows, self.width = len(blocks[0].full_codes()), int(ends[-1])
+        rest = [i for i in range(len(blocks)) if i not in grouped]
+        self.others = np.concatenate([columns[i] for i in rest])
+        self.grouped = np.column_stack([columns[i] for i in grouped]) if grouped else np.zeros((0, 1), dtype=np.intp)
+        order = sorted(rest, key=lambda i: (blocks[i].codes is not None, blocks[i].values is not None))
+        starts = np.cumsum([0, *(blocks[i].table.shape[0] for i in order)])
+        if max(len(self.others), starts[-1]) > MOST_COLUMNS:
+            raise DataError(
+                f"The formula needs {max(len(self.others), starts[-1]):,} columns besides those of its largest factor; "
+                f"the limit is {MOST_COLUMNS:,}. Group some levels, or drop an interaction."
+            )
+        tables = sparse.block_diag([sparse.csr_array(blocks[i].table) for i in order], format="csc")
+        tables = sparse.csr_array(tables[:, np.argsort(np.concatenate([columns[i] for i in order]))])
+        # Small sparse products cost more in overhead than they save.
+        self.tables: Matrix = dense(tables) if tables.shape[0] * tables.shape[1] < 100_000 else tables
+        coded = [(blocks[i], start) for i, start in zip(order, starts[:-1], strict=True) if blocks[i].codes is not None]
+        self.dense = self._side_by_side([blocks[i].full_values() for i in order if blocks[i].codes is None], np.float64)
+        self.codes = self._side_by_side([block.full_codes() for block, _ in coded], np.int32)
+        self.codes += np.array([start for block, start in coded for _ in range(block.full_codes().shape[1])], np.int32)
+        self.values = self._side_by_side([block.values for block, _ in coded if block.values is not None], np.float64)
+        self.group, self.slope = np.zeros(0, dtype=np.int32), np.zeros(0)
+        self._levels, self._kept = 0, np.zeros(0, dtype=np.intp)
+        if grouped:
+            indicators = blocks[grouped[0]].table
+            self._levels, self._kept = indicators.shape[0], np.flatnonzero(np.diff(indicators.indptr))
+            self.group = np.array(blocks[grouped[0]].full_codes()[:, 0], dtype=np.int32)
+            self.slope = np.array(blocks[grouped[1]].full_values()[:, 0]) if len(grouped) > 1 else self.slope
+
+    def _side_by_side(self, parts: list[Any], kind: type) -> Any:
+        out: Any = np.empty((self.rows, sum(part.shape[1] for part in parts)), dtype=kind)
+        if parts:
+            self.each_chunk(lambda rows: np.concatenate([part[rows] for part in parts], axis=1, out=out[rows]), 8192)
+        return out
+
+    def take(self, rows: Codes) -> "Design":
+        part = copy.copy(self)
+        part.__dict__.pop("_picks", None)
+        part.rows = len(rows)
+        part.dense, part.codes, part.values = (a.take(rows, axis=0) for a in (self.dense, self.codes, self.values))
+        part.group, part.slope = (a[rows] if len(a) else a for a in (self.group, self.slope))
+        return part
+
+    def _slots(self, rows: slice) -> tuple[Array, Codes, Array, Codes, Array]:
+        return self.dense[rows], self.codes[rows], self.values[rows], self.group[rows], self.slope[rows]
+
+    def _lanes(self, work: Callable[[Iterator[slice]], T], size: int = _CHUNK) -> list[T]:
+        """Give each core a run of chunks, so that it needs just one set of sums."""
+        lanes = ranges(0, self.rows, max(8192, -(-self.rows // cores())))
+        return threaded(lambda lane: work(iter(ranges(lane.start, lane.stop, size))), lanes)
+
+    def each_chunk(self, work: Callable[[slice], T], size: int = _CHUNK) -> list[T]:
+        return [result for lane in self._lanes(lambda chunks: [work(rows) for rows in chunks], size) for result in lane]
+
+    def sweep(self, beta: Array | None, offset: Array, work: Callable[[slice, Array], Array]) -> tuple[Array, Array]:
+        """One pass: the linear predictor eta, and X' times `work(rows, eta[rows])`."""
+        eta, own = np.empty(self.rows), np.zeros((self._levels, self.grouped.shape[1]))
+        if beta is not None:
+            raw, own[self._kept] = floats(self.tables @ beta[self.others]), beta[self.grouped]
+
+        def lane(chunks: Iterator[slice]) -> tuple[Array, Array]:
+            sums = np.zeros(self.tables.shape[0]), np.zeros(own.shape)
+            for rows in chunks:
+                eta[rows] = offset[rows]
+                if beta is not None:
+                    kernels.add_predictor(*self._slots(rows), raw, own, eta[rows])
+                # A trial step may overflow. The loss is then not finite, and the step is halved.
+                with np.errstate(all="ignore"):
+                    kernels.add_sums(*self._slots(rows), _writable(work(rows, eta[rows])), *sums)
+            return sums
+
+        out = np.empty(self.width)
+        with np.errstate(all="ignore"):
+            raws, owns = zip(*self._lanes(lane), strict=True)
+            out[self.others], out[self.grouped] = self.tables.T @ sum(raws), floats(sum(owns))[self._kept]
+        return eta, out
+
+    def gram(self, weights: Array) -> Gram:
+        """X'WX."""
+        raw, numbers, size = self.tables.shape[0], self.dense.shape[1], self.grouped.shape[1]
+        # A table of the largest factor against the slots pays only if a fair share of its cells are used.
+        tabulated = self._levels * raw <= max(4 * self.codes.size, 2**16) and self._levels * raw <= 2**25
+
+        def lane(chunks: Iterator[slice]) -> tuple[Array, Array, Array]:
+            half, own = np.zeros((raw, raw)), np.zeros((self._levels, size, size))
+            cross = np.zeros((self._levels, size, raw if tabulated else numbers))
+            for rows in chunks:
+                x, w = self.dense[rows], _writable(weights[rows])
+                half[:numbers, :numbers] += 0.5 * (x.T * w) @ x
+                kernels.add_crosstabs(*self._slots(rows)[:3], w, half)
+                if self._levels:
+                    kernels.add_group_crosstabs(*self._slots(rows), w, own, cross)
+            return half, own, cross
+
+        half, own, cross = (sum(parts[1:], parts[0]) for parts in zip(*self._lanes(lane, 8192), strict=True))
+        core = floats(self.tables.T @ (self.tables.T @ half).T)
+        cross = cross[self._kept].reshape(-1, cross.shape[2])
+        if not tabulated:
+            mine, slots = self._picks
+            counted = (
+                sparse.csr_array((mine.data * weights[mine.indices], mine.indices, mine.indptr), mine.shape) @ slots
+            )
+            cross = sparse.hstack([sparse.csr_array(cross), counted[:, numbers:]], format="csr")
+        cross = cross @ (self.tables if tabulated else sparse.csr_array(self.tables))
+        cross = dense(cross) if not tabulated and cross.nnz > 0.2 * np.prod(cross.shape) else cross
+        return Gram(self.grouped, self.others, own[self._kept], cross, core + core.T)
+
+    @cached_property
+    def _picks(self) -> tuple[Matrix, Matrix]:
+        """The largest factor's columns, transposed, and the slots, as sparse matrices."""
+        size = self.grouped.shape[1]
+        levels = self.group[:, None] * size + np.arange(size)
+        values = np.column_stack([np.ones(self.rows), *[self.slope] * (size - 1)])
+        mine = Block(levels, values, sparse.eye_array(self._levels * size)).matrix().T.tocsr()
+        values = np.column_stack([np.ones((self.rows, self.codes.shape[1] - self.values.shape[1])), self.values])
+        slots = Block(self.codes, values, sparse.eye_array(self.tables.shape[0])).matrix()
+        return mine[(self._kept[:, None] * size + np.arange(size)).ravel()], slots
+
+    def leverages(self, covariance: Covariance) -> Array:
+        """x' covariance x for each row x."""
+        raw = np.ascontiguousarray(self.tables @ (self.tables @ covariance.core).T)
+        out, numbers = np.empty(self.rows), self.dense.shape[1]
+
+        def others(rows: slice) -> None:
+            out[rows] = np.einsum("ij,ij->i", self.dense[rows] @ raw[:numbers, :numbers], self.dense[rows])
+            kernels.add_slot_forms(*self._slots(rows)[:3], raw, out[rows])
+
+        self.each_chunk(others, 8192)
+        for part in covariance.level_ranges(len(raw)):
+            self._add_group_forms(self._kept[part], *covariance.levels(part), out)
+        return out
+
+    def _add_group_forms(self, levels: Codes, own: Array, cross: Array, out: Array) -> None:
+        first, size = int(levels[0]), own.shape[1]
+        blocks, against = (np.zeros((levels[-1] - first + 1, size, width)) for width in (size, self.tables.shape[0]))
+        blocks[levels - first] = own
+        against[levels - first] = (cross.reshape(-1, cross.shape[2]) @ self.tables.T).reshape(len(own), size, -1)
+        self.each_chunk(lambda rows: kernels.add_group_forms(*self._slots(rows), first, blocks, against, out[rows]))
+
+
+def _writable(values: Array) -> Array:
+    """Numba would compile each kernel again for a read-only or strided array."""
+    return np.require(values, requirements="CW")

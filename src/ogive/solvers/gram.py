@@ -1,0 +1,171 @@
+"""X'WX and its factorisation, with the largest factor eliminated first."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, sparse
+
+from ogive.arrays import Array, Codes, floats
+from ogive.terms.block import Matrix
+from ogive.threads import ranges
+
+#: A ridge penalty that holds a coefficient at zero.
+PINNED = 1e150
+
+
+@dataclass(frozen=True)
+class Gram:
+    """The matrix [[own, cross], [cross', core]], over the columns `grouped` and then `others`."""
+
+    #: The largest factor's columns: a row per level, and a second column if it has a slope.
+    grouped: Codes
+    others: Codes
+    #: The blocks on the diagonal, with shape (levels, 1, 1) or (levels, 2, 2).
+    own: Array
+    cross: Matrix
+    core: Array
+
+    def diagonal(self) -> Array:
+        out = np.empty(self.grouped.size + len(self.others))
+        out[self.grouped], out[self.others] = np.einsum("lkk->lk", self.own), self.core.diagonal()
+        return out
+
+    def rows(self, columns: Codes) -> Matrix:
+        """The rows for these columns, as a sparse matrix."""
+        cross = sparse.csr_array(self.cross)
+        whole = sparse.block_array(
+            [[_block_diagonal(self.own), cross], [cross.T, sparse.csr_array(self.core)]], format="csr"
+        )
+        position = np.argsort(np.concatenate([self.grouped.ravel(), self.others]))
+        return whole[position[columns]][:, position]
+
+
+def dense(matrix: Matrix) -> Array:
+    return floats(matrix.toarray() if sparse.issparse(matrix) else matrix)
+
+
+def _block_diagonal(blocks: Array) -> Matrix:
+    levels, size, _ = blocks.shape
+    columns = np.repeat(np.arange(levels * size).reshape(levels, 1, size), size, axis=1)
+    return sparse.csr_array(
+        (blocks.ravel(), columns.ravel(), np.arange(levels * size + 1) * size), (levels * size,) * 2
+    )
+
+
+class Factorisation:
+    """Of X'WX plus a ridge on each column. It serves steps, REML and posterior variances alike."""
+
+    def __init__(self, gram: Gram, ridge: Array) -> None:
+        self.grouped, self.others = gram.grouped, gram.others
+        # The jitter only damps a step, so the solution is untouched. It covers levels that a fold lacks.
+        diagonal = gram.diagonal()
+        added = ridge + 1e-14 * diagonal + (diagonal + ridge == 0)
+        self.schur = gram.core + np.diag(added[self.others])
+        self.own_inverse, self.gain, self._own_log_determinant = gram.own, gram.cross, 0.0
+        if self.grouped.size:
+            own = gram.own + added[self.grouped][:, :, None] * np.eye(self.grouped.shape[1])
+            single = own.shape[1] == 1
+            self.own_inverse = 1 / own if single else np.linalg.inv(own)
+            self._own_log_determinant = float((np.log(own) if single else np.linalg.slogdet(own)[1]).sum())
+            self.gain = _block_diagonal(self.own_inverse) @ gram.cross
+            self.schur -= dense(gram.cross.T @ self.gain)
+
+    @cached_property
+    def _root(self) -> Array:
+        lift = 0.0
+        # Rounding can leave a nearly singular matrix just short of positive definite.
+        while True:
+            try:
+                lifted = self.schur + np.diag(lift * abs(self.schur.diagonal()) + 1e-300) if lift else self.schur
+                return floats(linalg.cholesky(lifted.T, check_finite=False))
+            except linalg.LinAlgError:
+                lift = max(100 * lift, 1e-12)
+                if lift > 1e3:
+                    raise
+
+    @property
+    def log_determinant(self) -> float:
+        return self._own_log_determinant + 2 * float(np.log(self._root.diagonal()).sum())
+
+    def reduce(self, vector: Array) -> Array:
+        """The right-hand side that goes with `schur`."""
+        return floats(vector[self.others] - self.gain.T @ vector[self.grouped.ravel()])
+
+    def extend(self, vector: Array, solved: Array) -> Array:
+        """The whole solution, from that of the reduced system."""
+        out = np.empty(len(vector))
+        out[self.others] = solved
+        own = np.einsum("ljk,lk->lj", self.own_inverse, vector[self.grouped])
+        out[self.grouped.ravel()] = own.ravel() - self.gain @ solved
+        return out
+
+    def solve(self, vector: Array) -> Array:
+        return self.extend(vector, linalg.cho_solve((self._root, False), self.reduce(vector), check_finite=False))
+
+    @cached_property
+    def inverse(self) -> "Covariance":
+        upper = np.triu(linalg.lapack.dpotri(self._root)[0])
+        return Covariance(self.grouped, self.others, self.own_inverse, self.gain, upper + np.triu(upper, 1).T)
+
+    def aliased(self, diagonal: Array) -> Codes:
+        """The columns that the ones before them explain entirely."""
+        floor = 1e-11 * diagonal[self.others]
+        root, failed = linalg.lapack.dpotrf(self.schur)
+        if not failed and (root.diagonal() ** 2 > floor).all() and floor.all():
+            return self.others[:0]
+        lower, dropped = np.zeros(self.schur.shape), []
+        for j in range(len(lower)):
+            left = self.schur[j:, j] - lower[j:, :j] @ lower[j, :j]
+            if left[0] > floor[j] > 0:
+                lower[j:, j] = left / np.sqrt(left[0])
+            else:
+                dropped.append(j)
+        return self.others[dropped]
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """The inverse of a factorised matrix, never formed for the largest factor."""
+
+    grouped: Codes
+    others: Codes
+    own: Array
+    gain: Matrix
+    core: Array
+
+    def levels(self, part: slice) -> tuple[Array, Array]:
+        """For a range of the largest factor's levels: their blocks on the diagonal, and against the other columns."""
+        size = self.grouped.shape[1]
+        gain = self.gain[part.start * size : part.stop * size]
+        cross = -floats(gain @ self.core).reshape(-1, size, len(self.others))
+        return self.own[part] - np.einsum("ljp,lkp->ljk", cross, dense(gain).reshape(cross.shape)), cross
+
+    def level_ranges(self, width: int) -> list[slice]:
+        return ranges(0, len(self.grouped), max(1, 2**21 // max(width, 1))) if self.grouped.size else []
+
+    @cached_property
+    def diagonal(self) -> Array:
+        out = np.empty(self.grouped.size + len(self.others))
+        out[self.others] = self.core.diagonal()
+        if sparse.issparse(self.gain) and self.grouped.shape[1] == 1:
+            from ogive.solvers import kernels
+
+            gain = self.gain
+            out[self.grouped[:, 0]] = self.own[:, 0, 0] + kernels.sparse_forms(
+                gain.indptr, gain.indices, gain.data, self.core
+            )
+            return out
+        for part in self.level_ranges(len(self.others)):
+            out[self.grouped[part]] = np.einsum("lkk->lk", self.levels(part)[0])
+        return out
+
+    def variances(self, combinations: Matrix) -> Array:
+        """The variance of each row's combination of the coefficients."""
+        out, own = np.empty(combinations.shape[0]), _block_diagonal(self.own)
+        for part in ranges(0, len(out), max(1, 2**21 // len(self.others))):
+            rows = combinations[part]
+            mine = rows[:, self.grouped.ravel()]
+            left = dense(rows[:, self.others]) - dense(mine @ self.gain)
+            out[part] = np.einsum("ij,ij->i", left @ self.core, left) + (mine @ own).multiply(mine).sum(axis=1).ravel()
+        return np.maximum(out, 0)

@@ -1,0 +1,180 @@
+"""Estimates the strength of ridge penalties by restricted maximum likelihood.
+
+A ridge of strength lam on a set of columns is a normal prior with variance dispersion / lam. Outside the normal
+family the likelihood is Laplace's approximation. Each round makes one quadratic model of the loss, and searches over
+log lam on that model, which needs no pass over the rows.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ogive.arrays import Array, Codes, dot, floats
+from ogive.errors import FitError
+from ogive.solvers.gram import Factorisation
+from ogive.solvers.newton import Newton, Penalty
+
+#: How far log lam may go from the columns' own information. At the top, the variance counts as zero.
+_BELOW, _ABOVE = 23.0, 18.0
+
+
+@dataclass(frozen=True)
+class Strengths:
+    ridge: Array
+    #: Per set of columns.
+    log_lam: Array
+    vanished: Array
+    scale: float
+
+
+def estimate_strengths(
+    newton: Newton, fixed: Array, known: Array, sets: Sequence[Codes], start: Array | None = None
+) -> Strengths:
+    """`fixed` is a ridge that stays as it is, and `known` is 1 / variance for columns whose variance is given."""
+    information = newton.gram(np.inf).diagonal()
+    typical = np.log([information[columns].mean() + 1e-300 for columns in sets])
+    bounds = typical - _BELOW, np.log([information[columns].sum() + 1e-300 for columns in sets]) + _ABOVE
+    log_lam = typical if start is None else start
+    count = float(newton.loss.rows.repeats.sum())
+    scale = newton.loss.scale(newton.point.eta, count) if known.any() else 1.0
+    if start is None:
+        newton.minimise(Penalty(_ridge(fixed + scale * known, sets, log_lam)), 0.02)
+    tolerance, damping, previous = (1e-5 if newton.loss.quadratic else 5e-4), 1.0, np.zeros(len(sets))
+    for _ in range(200):
+        model = _Working(newton, fixed + scale * known, sets, log_lam, count)
+        best, moved = model.search(bounds, tolerance)
+        change = (best.log_lam - log_lam) * np.minimum(best.freedom, 1)
+        # The model ignores how the Hessian moves with the fit, which can make the rounds overshoot in turn.
+        damping = damping / 2 if change @ previous < -0.5 * previous @ previous else min(1.0, damping * 1.3)
+        if damping < 1:
+            best = model.trial(log_lam + damping * (best.log_lam - log_lam))
+        travelled, _ = newton.advance(best.beta - newton.point.beta, Penalty(best.ridge))
+        settled = not known.any() or abs(best.scale / scale - 1) < 1e-9
+        log_lam, scale, previous = best.log_lam, best.scale, change
+        if moved < tolerance and settled and (travelled < 1e-3 or newton.loss.quadratic):
+            return Strengths(best.ridge, log_lam, (best.freedom < 1e-5) & (best.gradient <= 1e-9), scale)
+    raise FitError("The variances of the cred() and s() terms did not converge. Give tau= or lam=, or drop a term.")
+
+
+def _ridge(fixed: Array, sets: Sequence[Codes], log_lam: Array) -> Array:
+    ridge = fixed.copy()
+    for columns, value in zip(sets, log_lam, strict=True):
+        ridge[columns] += np.exp(value)
+    return ridge
+
+
+@dataclass
+class _Trial:
+    log_lam: Array
+    ridge: Array
+    factorisation: Factorisation
+    beta: Array
+    scale: float
+    value: float
+    #: Each set's effective degrees of freedom, and the criterion's gradient. Filled in for accepted trials.
+    freedom: Array
+    gradient: Array
+
+
+class _Working:
+    """The criterion, with the loss replaced by its quadratic model at the current fit."""
+
+    def __init__(self, newton: Newton, fixed: Array, sets: Sequence[Codes], log_lam: Array, count: float) -> None:
+        self.newton, self.fixed, self.sets, self.start = newton, fixed, sets, log_lam
+        self.sizes = floats([len(columns) for columns in sets])
+        point, ridge = newton.point, _ridge(fixed, sets, log_lam)
+        covariance = newton.factorise(ridge).inverse
+        used = 1 - ridge * covariance.diagonal
+        # The dispersion is profiled out, in a way that gives Pearson's estimate at the solution.
+        self.residual_freedom = max(count - used.sum() + sum(used[columns].sum() for columns in sets), 1e-6)
+        left = max(count - float(used.sum()), 1e-6)
+        self.scale = newton.loss.scale(point.eta, left)
+        self.pearson = None if newton.loss.scale_is_known else self.scale * left
+        self.held = dot(fixed * point.beta, point.beta)
+        # The gradient of log det Hessian in the coefficients, which sets Laplace's estimate apart from PQL.
+        self.tilt = np.zeros(len(ridge))
+        if not newton.loss.quadratic:
+            leverages, h = newton.design.leverages(covariance), 1e-6 * newton.loss.unit
+
+            def change(part: slice, eta: Array) -> Array:
+                return leverages[part] * (newton.loss.derivatives(part, eta + h)[2] - point.curvature[part]) / h
+
+            self.tilt = newton.design.sweep(None, point.eta, change)[1]
+
+    def trial(self, log_lam: Array, differentiate: bool = True) -> _Trial:
+        point, ridge = self.newton.point, _ridge(self.fixed, self.sets, log_lam)
+        factorisation = self.newton.factorise(ridge)
+        pull = point.gradient + ridge * point.beta
+        step = -factorisation.solve(pull)
+        twice = dot(ridge * point.beta, point.beta) + dot(pull, step) - self.held
+        scale, fit = self.scale, twice / self.scale
+        if self.pearson is not None:
+            scale = max(self.pearson + twice, 1e-6 * self.pearson) / self.residual_freedom
+            fit = self.residual_freedom * np.log(scale)
+        value = (fit + factorisation.log_determinant - self.sizes @ log_lam + dot(self.tilt, step)) / 2
+        trial = _Trial(log_lam, ridge, factorisation, point.beta + step, scale, value, log_lam[:0], log_lam[:0])
+        return self._differentiated(trial) if differentiate else trial
+
+    def _differentiated(self, trial: _Trial) -> _Trial:
+        lam, variances = np.exp(trial.log_lam), trial.factorisation.inverse.diagonal
+        shifted = trial.beta / trial.scale - trial.factorisation.solve(self.tilt)
+        trial.freedom = np.maximum(self.sizes - lam * [variances[columns].sum() for columns in self.sets], 0)
+        trial.gradient = (lam * [dot(trial.beta[c], shifted[c]) for c in self.sets] - trial.freedom) / 2
+        return trial
+
+    def _hessian(self, trial: _Trial) -> Array:
+        lam, covariance = np.exp(trial.log_lam), trial.factorisation.inverse
+        pushes = np.zeros((len(self.sets), len(trial.beta)))
+        members = np.zeros(pushes.shape)
+        for j, columns in enumerate(self.sets):
+            pushes[j, columns], members[j, columns] = lam[j] * trial.beta[columns], lam[j]
+        sizes = pushes @ trial.beta / trial.scale
+        average = (
+            np.diag(sizes) - pushes @ np.array([trial.factorisation.solve(p) for p in pushes]).T / trial.scale
+        ) / 2
+        members = members[:, covariance.others]
+        expected = (np.diag(2 * trial.freedom - self.sizes) + members @ covariance.core**2 @ members.T) / 2
+        # For the largest factor the expected information is costly, and the average information is close to it.
+        exact = members.any(axis=1)
+        hessian = np.where(np.outer(exact, exact), 2 * average - expected, average) - np.diag(trial.gradient)
+        return floats(hessian - (0 if self.pearson is None else np.outer(sizes, sizes) / (2 * self.residual_freedom)))
+
+    def _direction(self, trial: _Trial, bounds: tuple[Array, Array]) -> Array:
+        gradient, freedom = trial.gradient, trial.freedom
+        # Near zero variance the criterion flattens out, and Newton's steps would crawl in either direction.
+        leaving, returning = (freedom < 0.02) & (gradient <= 0), (freedom < 1e-3) & (gradient > 0.02 * freedom)
+        free = ~leaving & ~returning & ~((trial.log_lam <= bounds[0]) & (gradient > 0)) & (freedom > 1e-7)
+        step = np.where(leaving, np.inf, np.where(returning, np.log(np.maximum(freedom, 1e-12) / 5e-3), 0.0))
+        if free.any():
+            size = np.sqrt(freedom[free])
+            values, vectors = np.linalg.eigh(self._hessian(trial)[np.ix_(free, free)] / np.outer(size, size))
+            newton = -vectors @ (vectors.T @ (gradient[free] / size) / np.maximum(abs(values), 1e-5)) / size
+            step[free] = newton / max(1.0, float(abs(newton).max()) / 3)
+        return floats(np.clip(trial.log_lam + step, *bounds) - trial.log_lam)
+
+    def search(self, bounds: tuple[Array, Array], tolerance: float) -> tuple[_Trial, float]:
+        """The minimum, and how far it was from the start."""
+        start = best = self.trial(self.start)
+        first = None
+        for _ in range(50 if self.sets else 0):
+            step = self._direction(best, bounds)
+            length = float((abs(step) * np.minimum(best.freedom, 1)).max())
+            first = length if first is None else first
+            if length < 1e-2 * tolerance and abs(step).max() < 1:
+                break
+            for _ in range(12):
+                trial = self.trial(best.log_lam + step, differentiate=False)
+                if trial.value <= best.value + 1e-12 * abs(best.value) + 1e-9:
+                    break
+                step = np.clip(step / 2, -3, 3)
+            else:
+                break
+            best = self._differentiated(trial)
+            if length < max(tolerance, 0.1 * first) and abs(step).max() < 3:
+                break
+        weight = np.minimum(np.minimum(start.freedom, best.freedom), 1)
+        moved = abs(best.log_lam - start.log_lam) * weight + np.minimum(abs(best.freedom - start.freedom), 1) * (
+            1 - weight
+        )
+        return best, float(moved.max(initial=0))

@@ -1,0 +1,1 @@
+"""Formulas, and the fitted terms that turn columns into blocks of a design."""

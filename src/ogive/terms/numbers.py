@@ -1,0 +1,188 @@
+"""Variables that turn a number into one or more columns."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from ogive.arrays import Array, Mask, dot, floats, moments, quantiles
+from ogive.data.levels import label, plain
+from ogive.data.table import Table
+from ogive.errors import DataError, listing, warn
+from ogive.terms.block import Block
+from ogive.terms.factors import MISSING_REMEDY
+from ogive.terms.spec import Variable
+
+#: A number with at most this many distinct values is held as codes and a table.
+FEW_VALUES = 256
+
+
+def read_numbers(variable: Variable, table: Table) -> Array:
+    x = table.numbers(variable.column)
+    if variable.function != "log":
+        return x
+    table.require(variable.column, ~(x <= 0), "is zero or negative, so has no log,")
+    return np.log(x)
+
+
+def observed(variable: Variable, x: Array, weights: Array) -> tuple[Array, Array, bool]:
+    """The values that are not missing, their weights, and whether any are missing."""
+    missing = np.isnan(x)
+    if missing.all():
+        raise DataError(f"Column '{variable.column}' is missing in every row. Leave it out of the formula.")
+    return (x[~missing], weights[~missing], True) if missing.any() else (x, weights, False)
+
+
+@dataclass(frozen=True)
+class Basis(ABC):
+    """Functions of one number. Where training had missing values, a last column marks them and the others are 0."""
+
+    variable: Variable
+    has_missing: bool
+
+    @abstractmethod
+    def _names(self) -> list[str]: ...
+
+    @abstractmethod
+    def _block(self, x: Array) -> Block: ...
+
+    def _read(self, table: Table) -> Array:
+        return read_numbers(self.variable, table)
+
+    @property
+    def names(self) -> list[str]:
+        return self._names() + [f"{self.variable.label}[(missing)]"] * self.has_missing
+
+    @property
+    def wiggly(self) -> Mask:
+        """The columns that a smoothness penalty shrinks."""
+        return np.zeros(len(self.names), dtype=bool)
+
+    def block(self, table: Table) -> Block:
+        x = self._read(table)
+        missing = np.isnan(x)
+        if not self.has_missing:
+            table.require(self.variable.column, ~missing, "is missing", MISSING_REMEDY)
+            return self._block(x)
+        block = self._block(np.where(missing, 0.0, x))
+        last = block.table.shape[0]
+        values = np.column_stack([block.full_values() * ~missing[:, None], missing])
+        codes = None if block.codes is None else np.pad(block.codes, ((0, 0), (0, 1)), constant_values=last)
+        return Block(codes, values, sparse.block_diag([sparse.csr_array(block.table), [[1.0]]], format="csr"))
+
+
+@dataclass(frozen=True)
+class Linear(Basis):
+    """(x - centre) / scale, so that a fit does not depend on units. Reported coefficients are for x itself."""
+
+    centre: float
+    scale: float
+    mean: float
+
+    @classmethod
+    def fit(cls, variable: Variable, table: Table, weights: Array, centred: bool) -> "Linear":
+        x, weights, has_missing = observed(variable, read_numbers(variable, table), weights)
+        mean, sd = moments(x, weights)
+        if sd <= 1e-14 * abs(mean):
+            mean, sd = float(x[0]), 0.0
+        return cls(variable, has_missing, mean if centred else 0.0, sd or abs(mean) or 1.0, mean)
+
+    def _names(self) -> list[str]:
+        return [self.variable.label]
+
+    def _block(self, x: Array) -> Block:
+        return Block(None, ((x - self.centre) / self.scale)[:, None], _ONE)
+
+
+_ONE = np.ones((1, 1))
+
+
+@dataclass(frozen=True)
+class Polynomial(Basis):
+    """Polynomials that are uncorrelated, with variance 1, on the training rows."""
+
+    centre: float
+    scale: float
+    #: The two constants of each step of the three-term recurrence.
+    steps: tuple[tuple[float, float], ...]
+
+    @classmethod
+    def fit(cls, variable: Variable, table: Table, weights: Array) -> "Polynomial":
+        x, weights, has_missing = observed(variable, read_numbers(variable, table), weights)
+        degree, (centre, scale) = variable.option("degree"), moments(x, weights)
+        if np.count_nonzero(~np.isnan(table.distinct(variable.column)[1])) <= degree:
+            raise DataError(
+                f"Column '{variable.column}' has too few distinct values for a polynomial of degree {degree}."
+            )
+        z, share = (x - centre) / scale, weights / weights.sum()
+        before, current, norm, steps = np.zeros(len(z)), np.ones(len(z)), 0.0, []
+        for _ in range(degree):
+            shift = dot(share, z * current**2)
+            raised = (z - shift) * current - norm * before
+            norm = dot(share, raised**2) ** 0.5
+            before, current = current, raised / norm
+            steps.append((shift, norm))
+        return cls(variable, has_missing, centre, scale, tuple(steps))
+
+    def _names(self) -> list[str]:
+        return [f"{self.variable.label}[{power + 1}]" for power in range(len(self.steps))]
+
+    def _block(self, x: Array) -> Block:
+        z, columns, last = (x - self.centre) / self.scale, [np.zeros(len(x)), np.ones(len(x))], 0.0
+        for shift, norm in self.steps:
+            columns.append(((z - shift) * columns[-1] - last * columns[-2]) / norm)
+            last = norm
+        return Block(None, np.column_stack(columns[2:]), np.eye(len(self.steps)))
+
+
+@dataclass(frozen=True)
+class Steps(Basis):
+    """A step up at each value of a number, or each level of an ordered factor, after the first."""
+
+    edges: tuple[float, ...]
+    #: The names of a factor's levels, in order. A number has none.
+    order: tuple[str, ...] | None
+
+    @classmethod
+    def fit(cls, variable: Variable, table: Table, weights: Array) -> "Steps":
+        order = _order(variable, table)
+        x, weights, has_missing = observed(variable, cls(variable, True, (), order)._read(table), weights)
+        values = np.unique(x)
+        if len(values) > FEW_VALUES:
+            values = np.unique(quantiles(x, weights, np.arange(100) / 100))
+        return cls(variable, has_missing, tuple(values[1:].tolist()), order)
+
+    def _read(self, table: Table) -> Array:
+        if self.order is None:
+            return super()._read(table)
+        factor, rank = table.factor(self.variable.column), {name: float(i) for i, name in enumerate(self.order)}
+        x = floats([np.nan if level is None else rank.get(label(level), -1) for level in factor.levels])[factor.codes]
+        table.require(
+            self.variable.column, x != -1, "has a level that is not in the order", f"It is {listing(self.order)}"
+        )
+        return x
+
+    def _names(self) -> list[str]:
+        starts = [plain(edge) if self.order is None else self.order[int(edge)] for edge in self.edges]
+        return [f"{self.variable.label}[>={start}]" for start in starts]
+
+    def _block(self, x: Array) -> Block:
+        codes = np.searchsorted(self.edges, x, side="right").astype(np.int32)
+        return Block(codes[:, None], None, np.tri(len(self.edges) + 1, len(self.edges), -1))
+
+
+def _order(variable: Variable, table: Table) -> tuple[str, ...] | None:
+    if (given := variable.option("order")) is not None:
+        return tuple(label(plain(level)) for level in given)
+    if table.is_numeric(variable.column):
+        return None
+    names = tuple(label(level) for level in table.factor(variable.column).levels if level is not None)
+    evident = getattr(table.column(variable.column).dtype, "ordered", False) or all(
+        len(n) == 1 or n.isdigit() for n in names
+    )
+    if not evident:
+        warn(
+            f"{variable.label} takes its levels in the order {listing(names, 12)}. If that is wrong, give order=[...]."
+        )
+    return names

@@ -1,0 +1,146 @@
+"""A formula fitted to rows: its terms, and where each one's coefficients lie."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+from scipy import sparse
+
+from ogive.arrays import Array, Codes, Mask
+from ogive.data.rows import Rows
+from ogive.data.table import Table
+from ogive.errors import FormulaError
+from ogive.terms.block import Block, Matrix
+from ogive.terms.factors import Levels
+from ogive.terms.numbers import Basis, Linear, Polynomial, Steps
+from ogive.terms.spec import Formula, Shrinkage, TermSpec, Variable
+from ogive.terms.splines import Spline
+from ogive.terms.term import Cells, Term
+
+#: What a term is a product of, whatever the order, the base level and the way that a factor is written.
+Key = frozenset[str]
+
+
+def key_of(variables: tuple[Variable, ...]) -> Key:
+    return frozenset(variable.label for variable in variables)
+
+
+def is_factor(variable: Variable, table: Table) -> bool:
+    return variable.function in ("C", "band", "exact") or not (variable.function or table.is_numeric(variable.column))
+
+
+@dataclass(frozen=True)
+class LinearPredictor:
+    intercept: bool
+    terms: tuple[Term, ...]
+
+    @classmethod
+    def fit(cls, formula: Formula, table: Table, rows: Rows, contrasts: bool = True) -> "LinearPredictor":
+        """Learn levels, knots and scales. Without `contrasts`, every level has a column."""
+        if not formula.terms and not formula.intercept:
+            raise FormulaError("The formula has no terms and no intercept.")
+        builder = _Builder(formula, table, rows, contrasts)
+        return cls(formula.intercept, tuple(builder.term(spec) for spec in formula.terms))
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Each term's coefficients."""
+        ends = np.cumsum([int(self.intercept), *(term.width for term in self.terms)]).tolist()
+        return [slice(ends[i], ends[i + 1]) for i in range(len(self.terms))]
+
+    @property
+    def width(self) -> int:
+        return self.spans[-1].stop if self.terms else 1
+
+    def names(self) -> list[str]:
+        return ["Intercept"] * self.intercept + [name for term in self.terms for name in term.names()]
+
+    def penalised(self) -> dict[Shrinkage, Codes]:
+        """The columns under each penalty."""
+        found: dict[Shrinkage, list[Codes]] = {}
+        for term, span in zip(self.terms, self.spans, strict=True):
+            if term.spec.shrinkage is not None and term.penalised.any():
+                found.setdefault(term.spec.shrinkage, []).append(span.start + np.flatnonzero(term.penalised))
+        return {shrinkage: np.concatenate(columns) for shrinkage, columns in found.items()}
+
+    def blocks(self, table: Table) -> list[Block]:
+        constant = Block(None, np.broadcast_to(1.0, (len(table), 1)), np.ones((1, 1)))
+        return [constant] * self.intercept + [term.block(table) for term in self.terms]
+
+    def times(self, table: Table, coefficients: Array) -> Array:
+        total = np.full(len(table), coefficients[0] if self.intercept else 0.0)
+        for term, span in zip(self.terms, self.spans, strict=True):
+            total += term.block(table).times(coefficients[span])
+        return total
+
+    def matrix(self, table: Table) -> Matrix:
+        return sparse.hstack([block.matrix() for block in self.blocks(table)], format="csr")
+
+
+class _Builder:
+    def __init__(self, formula: Formula, table: Table, rows: Rows, contrasts: bool) -> None:
+        self.table, self.volume, self.weights = table, rows.volume, rows.weights * rows.repeats
+        self.contrasts = contrasts
+        constant: set[Key] = {frozenset()} if formula.intercept else set()
+        free = [spec for spec in formula.terms if spec.shrinkage is None or spec.shrinkage.kind == "smooth"]
+        self.free = constant | {key_of(spec.variables) for spec in free}
+        self.present = constant | {key_of(spec.variables) for spec in formula.terms}
+        # With no intercept, the first factor has a column for every level, and stands in for it.
+        pure = [spec for spec in free if all(is_factor(variable, table) for variable in spec.variables)]
+        self.stand_in = None if formula.intercept or not pure else pure[0]
+        if self.stand_in is not None:
+            self.free.add(frozenset())
+            self.present.add(frozenset())
+        # A base level named once holds wherever the column is used.
+        self.named = {v.column: v for spec in formula.terms for v in spec.variables if v.option("base") is not None}
+        self.levels: dict[Variable, Levels] = {}
+
+    def term(self, spec: TermSpec) -> Term:
+        slope = spec.shrinkage is not None and spec.shrinkage.kind == "cred"
+        factors = tuple(v for v in spec.variables if is_factor(v, self.table) and not (slope and not v.function))
+        numbers = [variable for variable in spec.variables if variable not in factors]
+        bases = tuple(self._basis(variable, self._centred(spec, numbers)) for variable in numbers)
+        if not factors:
+            return Term(spec, None, np.ones(1, dtype=bool), (), bases)
+        cells = Cells.fit(tuple(map(self._levels, factors)), self.table)
+        key = key_of(spec.variables)
+        if not self.contrasts or spec is self.stand_in or (spec.shrinkage and spec.shrinkage.kind != "smooth"):
+            return Term(spec, cells, np.ones(len(cells), dtype=bool), (), bases)
+        contrasts = tuple(i for i, factor in enumerate(factors) if key - {factor.label} in self.free)
+        if not contrasts and key_of(tuple(numbers)) not in self.free:
+            return Term(spec, cells, np.ones(len(cells), dtype=bool), (), bases)
+        return Term(spec, cells, self._kept(cells, contrasts), contrasts, bases)
+
+    def _kept(self, cells: Cells, contrasts: tuple[int, ...]) -> Mask:
+        at_base = cells.levels == [factor.base for factor in cells.factors]
+        if len(contrasts) == len(cells.factors) or len(contrasts) > 1:
+            return np.asarray(~at_base[:, contrasts].any(axis=1))
+        # One cell in each group of the other factors is the base: the usual one or, if that is absent, the largest.
+        group = np.unique(np.delete(cells.levels, contrasts, axis=1), axis=0, return_inverse=True)[1].ravel()
+        group = group if contrasts else np.zeros(len(cells), dtype=np.intp)
+        usual = at_base[:, contrasts or slice(None)].all(axis=1)
+        order = np.lexsort((-np.bincount(cells.codes(self.table, False), self.volume), ~usual, group))
+        kept = np.ones(len(cells), dtype=bool)
+        kept[order[np.unique(group[order], return_index=True)[1]]] = False
+        return kept
+
+    def _centred(self, spec: TermSpec, numbers: list[Variable]) -> bool:
+        """Whether the simpler terms that a shift of the numbers spills into are all in the model."""
+        linear = [variable.label for variable in numbers if variable.function in ("", "log")]
+        subsets = (set(subset) for size in range(len(linear)) for subset in combinations(linear, size + 1))
+        return all(key_of(spec.variables) - subset in self.present for subset in subsets)
+
+    def _levels(self, variable: Variable) -> Levels:
+        if variable.function in ("", "C"):
+            variable = self.named.get(variable.column, Variable("C", variable.column))
+        if variable not in self.levels:
+            self.levels[variable] = Levels.fit(variable, self.table, self.volume)
+        return self.levels[variable]
+
+    def _basis(self, variable: Variable, centred: bool) -> Basis:
+        if variable.function in ("", "log"):
+            return Linear.fit(variable, self.table, self.weights, centred)
+        if variable.function == "poly":
+            return Polynomial.fit(variable, self.table, self.weights)
+        return (Spline if variable.function == "s" else Steps).fit(variable, self.table, self.weights)

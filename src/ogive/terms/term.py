@@ -1,0 +1,110 @@
+"""A fitted term: the cells of its factors, times the columns of its numbers."""
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import product
+from operator import mul
+
+import numpy as np
+from scipy import sparse
+
+from ogive.arrays import Codes, Mask
+from ogive.data.levels import compact, label
+from ogive.data.table import Table
+from ogive.terms.block import Block, Matrix
+from ogive.terms.factors import Levels
+from ogive.terms.numbers import Basis
+from ogive.terms.spec import TermSpec
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The combinations of levels that the training data had."""
+
+    factors: tuple[Levels, ...]
+    #: For each factor after the first, the sorted keys of the combinations up to and including it.
+    keys: tuple[Codes, ...]
+    #: A row per cell, holding each factor's code.
+    levels: Codes
+
+    @classmethod
+    def fit(cls, factors: tuple[Levels, ...], table: Table) -> "Cells":
+        levels, keys = np.arange(len(factors[0].levels))[:, None], []
+        codes = factors[0].codes(table, False) if len(factors) > 1 else levels[:0, 0]
+        for factor in factors[1:]:
+            size = len(factor.levels)
+            codes, used = compact(codes.astype(np.int64) * size + factor.codes(table, False), len(levels) * size)
+            levels = np.column_stack([levels[used // size], used % size])
+            keys.append(used)
+        return cls(factors, tuple(keys), levels)
+
+    def __len__(self) -> int:
+        return len(self.levels)
+
+    def codes(self, table: Table, allow_unseen: bool) -> Codes:
+        """Each row's cell, and -1 for one that training did not have."""
+        codes = self.factors[0].codes(table, allow_unseen)
+        for factor, keys in zip(self.factors[1:], self.keys, strict=True):
+            own = factor.codes(table, allow_unseen)
+            wanted = codes.astype(np.int64) * len(factor.levels) + own
+            found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+            codes = np.where((keys[found] == wanted) & (codes >= 0) & (own >= 0), found, -1).astype(np.int32)
+        if self.keys and not allow_unseen and codes.min(initial=0) < 0:
+            columns = [factor.variable.column for factor in self.factors]
+            remedy = "To rate new combinations from their main effects, use cred(a:b)."
+            table.refuse(columns, codes < 0, "has a combination that was not in the training data", remedy)
+        return codes
+
+    def names(self) -> list[str]:
+        each = [[f"{f.variable.label}[{label(level)}]" for level in f.levels] for f in self.factors]
+        return (
+            each[0] if len(each) == 1 else [":".join(map(list.__getitem__, each, row)) for row in self.levels.tolist()]
+        )
+
+
+@dataclass(frozen=True)
+class Term:
+    spec: TermSpec
+    cells: Cells | None
+    #: The cells that have columns. The others are base levels.
+    kept: Mask
+    #: The positions of the factors whose base level is left to a simpler term.
+    contrasts: tuple[int, ...]
+    bases: tuple[Basis, ...]
+
+    @property
+    def allows_unseen(self) -> bool:
+        return self.spec.shrinkage is not None and self.spec.shrinkage.kind != "smooth"
+
+    @cached_property
+    def width(self) -> int:
+        return int(self.kept.sum()) * reduce(mul, (len(basis.names) for basis in self.bases), 1)
+
+    def names(self) -> list[str]:
+        cells = [] if self.cells is None else [np.array(self.cells.names(), dtype=object)[self.kept].tolist()]
+        each = [*cells, *(basis.names for basis in self.bases)]
+        return each[0] if len(each) == 1 else [":".join(parts) for parts in product(*each)]
+
+    @property
+    def penalised(self) -> Mask:
+        shrinkage = self.spec.shrinkage
+        if shrinkage is None or shrinkage.kind != "smooth":
+            return np.full(self.width, shrinkage is not None)
+        straight = reduce(np.multiply.outer, (~basis.wiggly for basis in self.bases)).ravel()
+        return np.tile(~straight, int(self.kept.sum()))
+
+    @cached_property
+    def _indicators(self) -> Matrix:
+        """From cells to columns. The last row, of zeros, is for unseen cells."""
+        columns = int(self.kept.sum())
+        starts = np.concatenate([[0], np.cumsum(self.kept), [columns]])
+        return sparse.csr_array((np.ones(columns), np.arange(columns), starts), (len(self.kept) + 1, columns))
+
+    def block(self, table: Table) -> Block:
+        blocks = [basis.block(table) for basis in self.bases]
+        if self.cells is not None:
+            codes = self.cells.codes(table, self.allows_unseen)
+            if self.allows_unseen and codes.min(initial=0) < 0:
+                codes = np.where(codes < 0, np.int32(len(self.cells)), codes)
+            blocks.insert(0, Block(codes[:, None], None, self._indicators))
+        return reduce(mul, blocks)
