@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ogive import datasets as datasets
+    from ogive import diagnostics as diagnostics
+    from ogive import plots as plots
     from ogive.comparison import *  # noqa: F403
     from ogive.distributions import *  # noqa: F403
     from ogive.errors import *  # noqa: F403
@@ -21,11 +23,11 @@ _HOMES = {
     "NegativeBinomial Normal Poisson StudentT Tweedie",
     "errors": "DataError FitError FitWarning FormulaError",
     "families": "tweedie",
-    "models": "CANN Credibility Folds GLM MDN Model Network Stagewise Training",
+    "models": "BoostedTrees CANN Credibility Ensemble Folds GLM MCDropout MDN Model Network Stack Stagewise TemperatureScaled Training dead_units",
     "scoring": "crps log_score pinball pit",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
-_MODULES = ("datasets",)
+_MODULES = ("datasets", "diagnostics", "plots")
 
 if not TYPE_CHECKING:
     __all__ = sorted([*_HOME_OF, *_MODULES])

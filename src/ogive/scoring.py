@@ -1,5 +1,7 @@
 """Proper scores and the probability integral transform, one value per row. Lower scores are better."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -78,7 +80,17 @@ def pit_range(dist: Distribution, y: ArrayLike) -> tuple[Array, Array]:
     return np.maximum(high - mass, 0), high
 
 
+def pit_below(low: Array, high: Array, p: float) -> Array:
+    """The chance that the randomised transform is at most p, from `pit_range`. Averages of it have no added noise."""
+    return np.where(high <= p, 1.0, np.clip((p - low) / np.maximum(high - low, 1e-300), 0, 1))
+
+
 def _outcomes(y: ArrayLike) -> Array:
     values = floats(y)
     require("y", values, np.isfinite(values), "finite")
     return values
+
+
+def differ_in_atoms(laws: Sequence[Distribution]) -> bool:
+    """Whether one law gives a mass where another gives a density, which makes their log scores incomparable."""
+    return len({law._atoms() for law in laws}) > 1

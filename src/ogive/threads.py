@@ -35,6 +35,11 @@ def _in_worker() -> bool:
     return threading.current_thread().name.startswith(_PREFIX)
 
 
+def usable_cores() -> int:
+    """How many threads another library may start from here."""
+    return 1 if _in_worker() else cores()
+
+
 def threaded(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`work` on each item, in order. Only the outermost call spreads, so threads never outnumber cores."""
     if len(items) < 2 or _in_worker():

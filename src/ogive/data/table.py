@@ -1,5 +1,6 @@
 """One view of pandas, polars, Arrow and NumPy data: named columns, read on demand."""
 
+import copy
 import difflib
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -23,6 +24,8 @@ class Table:
     def __init__(self, names: Sequence[str], read: Callable[[str], "pd.Series[Any]"], index: "pd.Index[Any]") -> None:
         self.names = list(names)
         self.index = index
+        #: Columns that have a role elsewhere, and so are never automatic covariates.
+        self.reserved: frozenset[str] = frozenset()
         self._read = read
         self._columns: dict[str, pd.Series[Any]] = {}
         self._numbers: dict[str, Array] = {}
@@ -81,6 +84,7 @@ class Table:
 
     def take(self, rows: Codes | slice) -> "Table":
         part = Table(self.names, lambda name: self.column(name).iloc[rows], self.index[rows])
+        part.reserved = self.reserved
         part._numbers = {name: values[rows] for name, values in self._numbers.items()}
         part._factors = {name: factor.take(rows) for name, factor in self._factors.items()}
         return part
@@ -88,6 +92,11 @@ class Table:
     def with_column(self, name: str, column: "pd.Series[Any]") -> "Table":
         names = self.names if name in self.names else [*self.names, name]
         return Table(names, lambda wanted: column if wanted == name else self.column(wanted), self.index)
+
+    def reserving(self, names: Collection[str]) -> "Table":
+        twin = copy.copy(self)
+        twin.reserved = self.reserved | set(names)
+        return twin
 
     def without(self, names: Collection[str]) -> "Table":
         return Table([name for name in self.names if name not in names], self.column, self.index)

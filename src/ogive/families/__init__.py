@@ -1,7 +1,7 @@
 """Families turn linear predictors into distributions, and give every learner its loss."""
 
 from ogive.families.base import Family
-from ogive.families.catalogue import family_named, likely_family, tweedie
+from ogive.families.catalogue import common_family, family_named, likely_family, tweedie
 from ogive.families.links import Link
 
-__all__ = ["Family", "Link", "family_named", "likely_family", "tweedie"]
+__all__ = ["Family", "Link", "common_family", "family_named", "likely_family", "tweedie"]

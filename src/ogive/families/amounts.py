@@ -180,13 +180,14 @@ class Tweedie(Family):
             return super().fit_shape(rows, mu, hold_dispersion)
 
         def at(power: float) -> Self:
-            return Family.fit_shape(replace(self, power=power), rows, mu, hold_dispersion)
+            return replace(self, power=power, power_is_given=True).fit_shape(rows, mu, hold_dispersion)
 
         def likelihood(logit: float) -> float:
             return at(_power(logit)).log_likelihood(rows, mu)
 
         # Near 1 the likelihood has a spike at every common divisor of the amounts, so the search stops short.
-        return at(_power(maximise(likelihood, np.log((self.power - 1) / (2 - self.power)), -3.0, 4.6)))
+        best = maximise(likelihood, np.log((self.power - 1) / (2 - self.power)), -3.0, 4.6)
+        return replace(at(_power(best)), power_is_given=False)
 
     def _best_dispersion(self, rows: Rows, mu: Array, least: float) -> float:
         claims, p = rows.take(rows.y > 0), self.power

@@ -91,6 +91,11 @@ class Family(ABC):
         """Whether one Newton step is exact."""
         return False
 
+    @property
+    def lightgbm_objective(self) -> str | None:
+        """LightGBM's name for this very loss, where it has one that is worth using."""
+        return None
+
     def weight(self, rows: Rows) -> Array:
         return rows.volume if _is_one(rows.spread) else rows.volume / rows.spread
 
@@ -135,13 +140,19 @@ class Family(ABC):
         """Half a claim, in the units of `volume * rate`."""
         return 0.5
 
+    def unfitted(self) -> Self:
+        """The family with its dispersion forgotten."""
+        return self.with_dispersion(type(self)().dispersion)
+
     def with_dispersion(self, dispersion: float) -> Self:
         return replace(self, dispersion=dispersion)
 
     def fit_shape(self, rows: Rows, mu: Array, hold_dispersion: bool = False) -> Self:
         """The family with the maximum-likelihood dispersion and shape, for these expected rates."""
-        if hold_dispersion or not self.dispersed:
-            return self
+        return self if hold_dispersion or not self.dispersed else self.fit_dispersion(rows, mu)
+
+    def fit_dispersion(self, rows: Rows, mu: Array) -> Self:
+        """The same, with the shape held."""
         least = self._least_dispersion(rows, mu)
         return self.with_dispersion(max(self._best_dispersion(rows, mu, least), least))
 

@@ -1,5 +1,6 @@
 """Families by name, and the one that suits a response."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -69,6 +70,16 @@ def likely_family(y: Array, exposure: Array | None, weights: Array | None) -> st
     ):
         return "poisson"
     return "gamma" if y.min() > 0 else "tweedie"
+
+
+def common_family(families: Sequence[Family], y: Array) -> Family:
+    """One family whose deviance can judge the means of all of these."""
+    if any(family.real for family in families):
+        return Normal()
+    if all(family.counts for family in families):
+        return Binomial() if all(family.ceiling == 1 for family in families) else Poisson()
+    powers = [family.shape["power"] for family in families if "power" in family.shape]
+    return tweedie(powers[0] if powers else 1.5) if powers or not y.all() else Gamma()
 
 
 def _whole(values: Array) -> bool:

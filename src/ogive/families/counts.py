@@ -55,6 +55,10 @@ class Poisson(_Counts):
     def canonical(self) -> bool:
         return self.link is LOG
 
+    @property
+    def lightgbm_objective(self) -> str | None:
+        return "poisson" if self.link is LOG else None
+
 
 @dataclass(frozen=True)
 class Binomial(_Counts):

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ogive import distributions as laws
-from ogive.arrays import NUMPY, Array, Namespace, Number, dot, quantiles
+from ogive.arrays import NUMPY, Array, Namespace, Number, dot
 from ogive.data.rows import Rows
 from ogive.distributions import densities
 from ogive.families.base import Family, maximise
@@ -105,24 +105,24 @@ class StudentT(_Symmetric):
         return super().pearson(rows, mu) * (self.df - 2) / self.df
 
     def fit_shape(self, rows: Rows, mu: Array, hold_dispersion: bool = False) -> Self:
+        latest = [self]
+
+        def likelihood(log_excess: float) -> float:
+            family = replace(latest[0], df=2 + float(np.exp(log_excess)))
+            latest[0] = family if hold_dispersion else family.fit_dispersion(rows, mu)
+            return latest[0].log_likelihood(rows, mu)
+
+        likelihood(maximise(likelihood, np.log(self.df - 2), -3.0, 7.0))
+        return latest[0]
+
+    def _best_dispersion(self, rows: Rows, mu: Array, least: float) -> float:
         squares, count = self.weight(rows) / rows.repeats * (rows.rate - mu) ** 2, float(rows.repeats.sum())
         # With many tied responses the likelihood has no peak, so the scale stays above a thousandth of the errors.
-        least = max(
-            self._least_dispersion(rows, mu), 1e-6 * float(quantiles(squares, rows.repeats, np.array([0.95]))[0])
-        )
+        least = max(least, 1e-6 * float(np.quantile(squares, 0.95)))
+
+        def likelihood(log_dispersion: float) -> float:
+            tails = dot(rows.repeats, np.log1p(squares / (self.df * np.exp(log_dispersion))))
+            return -count * log_dispersion / 2 - (self.df + 1) / 2 * tails
+
         start = min(self.dispersion, max(dot(rows.repeats, squares) / count, least))
-
-        def at(log_excess: float) -> tuple[Self, float]:
-            df = 2 + float(np.exp(log_excess))
-            peak = float(densities.student_t(NUMPY, np.zeros(1), 0.0, 1.0, df)[0])
-
-            def likelihood(log_dispersion: float) -> float:
-                tails = dot(rows.repeats, np.log1p(squares / (df * np.exp(log_dispersion))))
-                return count * (peak - log_dispersion / 2) - (df + 1) / 2 * tails
-
-            best = (
-                np.log(self.dispersion) if hold_dispersion else maximise(likelihood, np.log(start), np.log(least), 700)
-            )
-            return replace(self, df=df, dispersion=float(np.exp(best))), likelihood(best)
-
-        return at(maximise(lambda x: at(x)[1], np.log(self.df - 2), -3.0, 7.0))[0]
+        return float(np.exp(maximise(likelihood, np.log(start), np.log(least), 700)))

@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -38,6 +38,7 @@ class Recorded:
     """What a model predicts for the rows as they were recorded. `law` describes `outcome`, which is `y * multiple`."""
 
     law: Distribution
+    table: Table
     rows: Rows
     outcome: Array
     multiple: Array
@@ -60,6 +61,8 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     roles_: Roles
     base_: "Model | None"
     _parsed: Formula
+    #: Whether the predicted law is the family's own, rather than a mixture.
+    _has_family_law = True
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments untouched, as scikit-learn asks."""
@@ -125,6 +128,11 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def _read_formula(self, table: Table, rows: Rows, taken: set[str]) -> Formula:
         return parse(self.formula or "~ .", lambda: automatic_terms(table, rows.repeats, taken))
 
+    def _covariates(self) -> Formula:
+        """The terms of this model and of its bases, for a network that is built on it."""
+        below = () if self.base_ is None else self.base_._covariates().terms
+        return replace(self._parsed, terms=self._parsed.terms + below)
+
     # Fitting.
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Sample:
@@ -144,7 +152,7 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         if np.ptp(rows.rate) == 0 and ((family.dispersed and family.scaled) or rows.rate[0] == family.ceiling):
             count = f"{len(rows):,} sample{'s' * (len(rows) > 1)}"
             raise FitError(f"Column '{self.roles_.response}' is constant: all {count} are equal, at {rows.rate[0]:g}.")
-        taken = self.roles_.names | self._reserved() | {f"({_REPEATS})", str(getattr(y, "name", None))}
+        taken = self.roles_.names | self._reserved() | given.reserved | {f"({_REPEATS})", str(getattr(y, "name", None))}
         taken |= set() if self.base_ is None else self.base_.roles_.names
         self._taken = taken
         self._parsed = formula = self._read_formula(table, rows, taken)
@@ -211,9 +219,8 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         if base._declared()[1:] == (None, None) and "exposure" in base.get_params(deep=False):
             base.set_params(exposure=self.roles_.exposure, weights=self.roles_.weights)
         y = pd.Series(table.numbers(self.roles_.response), name=self.roles_.response)
-        hidden = (self._reserved() | self.roles_.names) - {*base._declared(), base.offset}
         # A column with a role here is no automatic covariate there.
-        shown = table.without(hidden - set(parse(base.formula or "~ 1").columns) - base._reserved())
+        shown = table.reserving(self._reserved() | self.roles_.names | {f"({_REPEATS})"})
         return base.fit(shown, y, rows.repeats if repeated else None)
 
     # Predicting.
@@ -269,7 +276,7 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             outcome, multiple = np.round(rows.y * rows.weights), rows.weights
             whole = abs(rows.y * rows.weights - outcome) <= 1e-3 * (1 + rows.weights + rows.y)
             table.require(self.roles_.response, whole, f"times '{self.roles_.weights}' is not a count")
-        return Recorded(self._law(table, rows.exposure, rows.weights), rows, outcome, multiple)
+        return Recorded(self._law(table, rows.exposure, rows.weights), table, rows, outcome, multiple)
 
     # scikit-learn's protocol.
 
@@ -278,8 +285,9 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def __sklearn_clone__(self) -> Self:
         twin: Self = super().__sklearn_clone__()
-        if isinstance(self.base, Model) and self.base.__sklearn_is_fitted__():
-            twin.base = self.base
+        for name in {"base", "network"} & set(self._get_param_names()):
+            if isinstance(frozen := getattr(self, name), Model) and frozen.__sklearn_is_fitted__():
+                setattr(twin, name, frozen)
         return twin
 
     def __sklearn_tags__(self) -> Any:

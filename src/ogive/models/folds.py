@@ -1,5 +1,6 @@
 """Ways to split rows for cross-validation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,6 +70,18 @@ def validation_mask(rows: Rows, share: float, random_state: int | None) -> Mask:
     held = np.zeros(len(rows), dtype=bool)
     held[order[generator.integers(edges[:-1], edges[1:])]] = True
     return held
+
+
+def training_cover(
+    table: Table, usable: Mask, columns: Sequence[str], factors: Sequence[str], random_state: int | None
+) -> Mask:
+    """Rows that must train: one for each level of these factors, and one in which each of these columns is missing."""
+    order = np.random.default_rng(random_state).permutation(np.flatnonzero(usable))
+    needed = np.zeros(len(table), dtype=bool)
+    for name in columns:
+        keys = table.factor(name).codes if name in factors else table.column(name).isna().to_numpy()
+        needed[order[np.unique(keys[order], return_index=True)[1]]] = True
+    return needed
 
 
 def as_folds(cv: Any) -> Folds:

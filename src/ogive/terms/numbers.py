@@ -47,7 +47,7 @@ class Basis(ABC):
     @abstractmethod
     def _block(self, x: Array) -> Block: ...
 
-    def _read(self, table: Table) -> Array:
+    def read(self, table: Table) -> Array:
         return read_numbers(self.variable, table)
 
     @property
@@ -60,7 +60,7 @@ class Basis(ABC):
         return np.zeros(len(self.names), dtype=bool)
 
     def block(self, table: Table) -> Block:
-        x = self._read(table)
+        x = self.read(table)
         missing = np.isnan(x)
         if not self.has_missing:
             table.require(self.variable.column, ~missing, "is missing", MISSING_REMEDY)
@@ -147,15 +147,15 @@ class Steps(Basis):
     @classmethod
     def fit(cls, variable: Variable, table: Table, weights: Array) -> "Steps":
         order = _order(variable, table)
-        x, weights, has_missing = observed(variable, cls(variable, True, (), order)._read(table), weights)
+        x, weights, has_missing = observed(variable, cls(variable, True, (), order).read(table), weights)
         values = np.unique(x)
         if len(values) > FEW_VALUES:
             values = np.unique(quantiles(x, weights, np.arange(100) / 100))
         return cls(variable, has_missing, tuple(values[1:].tolist()), order)
 
-    def _read(self, table: Table) -> Array:
+    def read(self, table: Table) -> Array:
         if self.order is None:
-            return super()._read(table)
+            return super().read(table)
         factor, rank = table.factor(self.variable.column), {name: float(i) for i, name in enumerate(self.order)}
         x = floats([np.nan if level is None else rank.get(label(level), -1) for level in factor.levels])[factor.codes]
         table.require(

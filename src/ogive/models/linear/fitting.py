@@ -9,6 +9,7 @@ from ogive.arrays import NUMPY, Array, dot
 from ogive.data.rows import Rows
 from ogive.errors import FitError, FormulaError, listing, warn
 from ogive.families import Family
+from ogive.models.balance import starting_intercept
 from ogive.models.base import Sample
 from ogive.models.folds import Split
 from ogive.models.linear.half_claims import free_groupings, with_half_claims
@@ -29,26 +30,12 @@ class DispersionRule:
     formula: Formula | None = None
 
 
-def starting_intercept(family: Family, rows: Rows) -> float:
-    """The constant that, with the offset, about reproduces the total."""
-    average = family.average(rows)
-    with np.errstate(all="ignore"):
-        level = float(family.link.predictor(np.array(average)))
-    if not np.isfinite(level):
-        raise FitError(f"The mean response is {average:g}, which the {family.link.name} link cannot give.")
-    if not rows.offset.any():
-        return level
-    centre = dot(rows.volume, rows.offset) / float(rows.volume.sum())
-    shifted = dot(rows.volume, family.link.rate(NUMPY, rows.offset - centre + level)) / float(rows.volume.sum())
-    return 2 * level - centre - float(family.link.predictor(np.array(shifted)))
-
-
 class Fit:
     def __init__(
         self, sample: Sample, rule: DispersionRule, splits: Callable[[], Sequence[Split]], one_se: bool
     ) -> None:
         self.table, self.rows, self.rule = sample.table, sample.rows, rule
-        self.family = sample.family if rule.value is None else sample.family.with_dispersion(rule.value)
+        self.family = sample.family.unfitted() if rule.value is None else sample.family.with_dispersion(rule.value)
         self.predictor = LinearPredictor.fit(sample.formula, sample.table, sample.rows)
         self.blocks = self.predictor.blocks(sample.table)
         self.count = dot(self.rows.weights, self.rows.repeats)

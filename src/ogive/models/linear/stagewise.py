@@ -9,6 +9,7 @@ from ogive.arrays import NUMPY, dot, floats
 from ogive.data.rows import read_complete
 from ogive.errors import DataError
 from ogive.families import Family
+from ogive.models.balance import starting_intercept
 from ogive.models.base import Model, Sample
 from ogive.models.folds import validation_mask
 from ogive.models.linear.additive import Additive, path_table
@@ -69,7 +70,6 @@ class Stagewise(Additive):
         return {self.validation} if isinstance(self.validation, str) else set()
 
     def _fit(self, sample: Sample) -> None:
-        from ogive.models.linear.fitting import starting_intercept
         from ogive.solvers.boosting import Booster, boost
         from ogive.solvers.design import Design
         from ogive.solvers.loss import Deviance

@@ -1,0 +1,88 @@
+"""Whether the predicted distributions have the right shape."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ogive.arrays import Array, floats
+from ogive.distributions.base import probability
+from ogive.models import Model
+from ogive.scoring import pit, pit_below, pit_range
+
+
+def _share_below(model: Model, data: Any, levels: Array) -> tuple[Array, int]:
+    recorded = model._recorded(data)
+    ends = pit_range(recorded.law, recorded.outcome)
+    return floats([1.0 if p == 1 else pit_below(*ends, p).mean() if p else 0.0 for p in levels]), len(recorded.rows)
+
+
+def pit_histogram(model: Model, data: Any, bins: int = 20) -> pd.DataFrame:
+    """The density of the probability integral transform, which is 1 throughout for a calibrated model."""
+    edges = np.linspace(0, 1, bins + 1)
+    below, rows = _share_below(model, data, edges)
+    table = {"lower": edges[:-1], "upper": edges[1:], "density": np.diff(below) * bins}
+    return pd.DataFrame(table).assign(standard_error=np.sqrt((bins - 1) / rows))
+
+
+def pp(model: Model, data: Any, points: int = 101) -> pd.DataFrame:
+    """The share of the responses below each predicted quantile."""
+    levels = np.linspace(0, 1, points)
+    return pd.DataFrame({"predicted": levels, "observed": _share_below(model, data, levels)[0]})
+
+
+def qq(model: Model, data: Any, points: int = 300, random_state: int | None = 0) -> pd.DataFrame:
+    """Quantile residuals, which are standard normal for a calibrated model, against the normal's quantiles."""
+    recorded = model._recorded(data)
+    residuals = np.sort(special.ndtri(np.clip(pit(recorded.law, recorded.outcome, random_state), 1e-16, 1 - 1e-16)))
+    normal = special.ndtri((np.arange(len(residuals)) + 0.5) / len(residuals))
+    # Evenly along the axis, so that the tails keep all their points.
+    shown = np.unique(np.searchsorted(normal, np.linspace(normal[0], normal[-1], points)))
+    return pd.DataFrame({"normal": normal[shown], "residual": residuals[shown]})
+
+
+def coverage(model: Model, data: Any, levels: Sequence[float] = (0.5, 0.8, 0.9, 0.95, 0.99)) -> pd.DataFrame:
+    """The share of the responses inside each central interval. An atom on an interval's end counts in proportion."""
+    nominal = probability("levels", levels)
+    below, rows = _share_below(model, data, np.concatenate([(1 + nominal) / 2, (1 - nominal) / 2]))
+    table = {
+        "observed": below[: len(nominal)] - below[len(nominal) :],
+        "standard_error": np.sqrt(nominal * (1 - nominal) / rows),
+    }
+    return pd.DataFrame(table, pd.Index(nominal, name="nominal"))
+
+
+def layer_costs(model: Model, data: Any, edges: Sequence[float] | None = None) -> pd.DataFrame:
+    """The observed and the predicted cost per row of the layers between `edges`, by default at the claims' quantiles."""
+    recorded = model._recorded(data)
+    y, multiple = recorded.rows.y, recorded.multiple
+    if edges is None:
+        edges = [
+            *np.unique([min(y.min(), 0), *np.quantile(y[y != 0], [0.5, 0.9, 0.97, 0.99, 0.997], method="lower")]),
+            np.inf,
+        ]
+    results = []
+    for attachment, limit in zip(edges, np.diff(edges), strict=False):
+        observed = np.clip(y - attachment, 0, limit)
+        predicted = recorded.law.layer(attachment * multiple, limit * multiple) / multiple
+        error = (observed - predicted).std() / np.sqrt(len(y))
+        results.append((attachment, limit, np.count_nonzero(observed), observed.mean(), predicted.mean(), error))
+    return pd.DataFrame(results, columns=["attachment", "limit", "claims", "observed", "predicted", "standard_error"])
+
+
+def densities(model: Model, data: Any, points: int = 400) -> pd.DataFrame:
+    """The predicted density of each row of `data`, in long form. Where `atom` is true, `density` is a mass."""
+    table = model._table(data)
+    if len(table) > 50:
+        raise ValueError(f"Choose up to 50 rows to show, not {len(table):,}.")
+    parts = []
+    for name, law in zip(table.index, model.predict_distribution(data), strict=True):
+        # Quantiles put points where the law is peaked, and an even grid covers its tail.
+        inner = law.ppf(np.linspace(0.005, 0.98, points // 2))
+        grid = np.linspace(inner[0], inner[-1], points // 2)
+        y = np.unique(np.concatenate([inner, grid if law._atoms() is not None else np.round(grid)]))
+        low, high = pit_range(law, y)
+        parts.append(pd.DataFrame({"row": [name] * len(y), "y": y, "density": law.pdf(y), "atom": high > low}))
+    return pd.concat(parts, ignore_index=True)

@@ -1,0 +1,135 @@
+"""What the networks share: inputs, training, and running the weights."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ogive.arrays import NUMPY, Array, Codes, Mask, Number
+from ogive.data.rows import Rows
+from ogive.data.table import Table
+from ogive.errors import FitError
+from ogive.models.base import Sample
+from ogive.models.flexible import Flexible
+from ogive.models.folds import validation_mask
+from ogive.models.neural.inputs import Encoder
+from ogive.models.neural.layers import Layers
+from ogive.models.neural.settings import ACTIVATIONS, Training, as_training
+from ogive.threads import ranges, single_threaded_blas, threaded
+
+if TYPE_CHECKING:
+    from ogive.models.neural.trainer import Objective
+
+
+class Neural(Flexible):
+    hidden: int | Sequence[int]
+    activation: str
+    dropout: float
+    l1: float
+    l2: float
+    training: Training | dict[str, Any] | None
+
+    #: The loss at each epoch, and the epoch whose weights were kept. Epoch 0 is the start.
+    history_: pd.DataFrame
+    best_epoch_: int
+    #: What multiplies each hidden layer. Only the passes of MCDropout change it.
+    _masks: Sequence[Number]
+
+    def _hidden(self) -> tuple[int, ...]:
+        hidden = tuple(np.atleast_1d(self.hidden).tolist())
+        if not all(isinstance(width, int) and width > 0 for width in hidden):
+            raise ValueError(f"hidden lists the widths of the hidden layers, such as (64, 32), not {self.hidden!r}.")
+        if self.activation not in ACTIVATIONS:
+            raise ValueError(f"Unknown activation {self.activation!r}. The activations are {', '.join(ACTIVATIONS)}.")
+        if not (0 <= self.dropout < 1 and 0 <= self.l1 < np.inf and 0 <= self.l2 < np.inf):
+            raise ValueError("dropout is a share from 0 to below 1, and l1 and l2 are zero or more.")
+        return hidden
+
+    def _train(
+        self,
+        sample: Sample,
+        rows: Rows,
+        objective: "Objective",
+        outputs: int,
+        constants: Callable[[], Array],
+        count: int,
+    ) -> tuple[Array, Mask]:
+        """Train on standardised `rows`. Returns the outputs for them, and which were held out.
+
+        `constants` gives the objective's `count` constants, and runs while the epoch compiles.
+        """
+        hidden, settings = self._hidden(), as_training(self.training).for_rows(len(rows))
+        if len(rows) < 2:
+            raise FitError("A network cannot be fitted to 1 sample.")
+        self._encoder = encoder = Encoder.fit(sample.formula, sample.table, sample.rows, settings.bins or 1)
+        sizes, (positions, codes) = encoder.sizes, encoder.read(sample.table)
+        self._layers = Layers(encoder.pieces.shape[1], len(sizes), 1 + sum(sizes), hidden, outputs, self.activation)
+        self._masks, held_out = [1.0] * len(hidden), np.zeros(len(rows), dtype=bool)
+        if settings.validation:
+            held_out = validation_mask(rows, settings.validation, self.random_state)
+
+        def compile_epoch() -> Any:
+            from ogive.models.neural.trainer import Task, Trainer
+
+            task = Task(
+                self._layers,
+                objective,
+                encoder.pieces,
+                positions,
+                codes,
+                rows,
+                held_out,
+                self.l1,
+                self.l2,
+                self.dropout,
+            )
+            return Trainer(task, settings, count, np.random.default_rng(self.random_state))
+
+        with single_threaded_blas():
+            trainer, values = threaded(lambda job: job(), [compile_epoch, constants])
+        self._weights, self.history_, self.best_epoch_ = trainer.train(values)
+        return self._forward(positions, codes), held_out
+
+    def _forward(self, positions: Array, codes: Codes, depth: int = -1) -> Array:
+        """One layer's values, with a column per row."""
+        parts = self._layers.split(self._weights)
+
+        def run(part: slice) -> Array:
+            return self._layers.activations(
+                NUMPY, parts, self._encoder.pieces, positions[part], codes[part], self._masks
+            )[depth].T
+
+        with single_threaded_blas():
+            return np.concatenate(threaded(run, ranges(0, len(codes), 1024)), axis=1)
+
+    @abstractmethod
+    def _rescale(self, ratio: float) -> None:
+        """Multiply the predicted rates by about this ratio."""
+
+    def _outputs(self, table: Table) -> Array:
+        return self._forward(*self._encoder.read(table))
+
+
+def dead_units(network: Neural, data: Any) -> pd.DataFrame:
+    """For each hidden layer of a fitted network, how many units are dead: the same on every row of `data`.
+
+    Examples
+    --------
+    >>> import ogive as og
+    >>> houses = og.datasets.simulate_houses()
+    >>> network = og.Network("price ~ block", hidden=[8], activation="tanh").fit(houses)
+    >>> dead_units(network, houses)["dead"].tolist()
+    [0]
+    """
+    if not isinstance(network, Neural):
+        raise TypeError(f"dead_units takes a Network, CANN or MDN, not a {type(network).__name__}.")
+    table, widths = network._table(data), network._layers.hidden
+    positions, codes = network._encoder.read(table)
+    dead = []
+    for depth in range(1, len(widths) + 1):
+        chunks = (network._forward(positions[part], codes[part], depth) for part in ranges(0, len(table), 50_000))
+        ends = np.column_stack([end for values in chunks for end in (values.min(axis=1), values.max(axis=1))])
+        dead.append(int((np.ptp(ends, axis=1) < 1e-12).sum()))
+    return pd.DataFrame({"units": widths, "dead": dead}, pd.RangeIndex(1, len(widths) + 1, name="layer"))
