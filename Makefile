@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 .PHONY: demo test lint benchmark
+.PRECIOUS: %/pyvenv.cfg
 
 demo: .venv/.installed
 	$(BIN)/ogive demo
@@ -15,8 +16,8 @@ lint: .venv/.installed-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The peers pin older dependencies, so they get an environment of their own.
-benchmark: .venv-bench/.installed
+# The peers pin older dependencies, or need PyTorch, so they get environments of their own.
+benchmark: .venv-bench/.installed .venv-torch/.installed
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-bench/bin/python -m benchmarks $(JOBS)
 
 %/pyvenv.cfg:
@@ -32,4 +33,9 @@ benchmark: .venv-bench/.installed
 
 .venv-bench/.installed: pyproject.toml | .venv-bench/pyvenv.cfg
 	.venv-bench/bin/python -m pip install --quiet -e ".[benchmark]"
+	touch $@
+
+.venv-torch/.installed: | .venv-torch/pyvenv.cfg
+	.venv-torch/bin/python -m pip install --quiet torch==2.13.0
+	.venv-torch/bin/python -m pip install --quiet drn lightgbmlss pyarrow
 	touch $@

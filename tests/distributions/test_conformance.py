@@ -42,7 +42,7 @@ def test_crps_is_the_integral_of_the_squared_error_of_the_cdf(law, truth):
 
 @each_law
 def test_layers_are_integrals_of_the_survival_function(law, truth):
-    low, high = law.ppf([0.4, 0.999]) + [0.25, 0.5]
+    low, high = law.ppf([0.4, 0.999]) + np.array([0.25, 0.5])
     assert_allclose(law.layer(low, high - low), truth.integral(truth.sf, low, high), rtol=1e-7)
     assert_allclose(law.limited_mean(low), low - truth.integral(truth.cdf, high=low), rtol=1e-7, atol=1e-12)
     assert_allclose(law.layer(low), truth.integral(truth.sf, low), rtol=1e-6)

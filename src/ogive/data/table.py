@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
+from scipy import sparse
 
 from ogive.arrays import Array, Codes, Mask
 from ogive.data.levels import Factor, factorise, plain
@@ -124,6 +125,8 @@ def as_table(data: Any) -> Table:
     """Any frame, mapping of columns or matrix as a Table. A matrix's columns are named x0, x1, ..."""
     if isinstance(data, Table):
         return data
+    if sparse.issparse(data):
+        raise TypeError("A sparse matrix is not supported. Pass a frame, with each factor as one column.")
     if isinstance(data, Mapping):
         data = pd.DataFrame([data] if all(np.ndim(value) == 0 for value in data.values()) else data)
     elif isinstance(data, list) and data and isinstance(data[0], Mapping):

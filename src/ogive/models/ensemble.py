@@ -52,7 +52,8 @@ class Committee(Model):
         return self._member._declared()
 
     def _raw_rate(self, table: Table) -> Array:
-        return floats(np.average([member._rate(table) for member in self.members_], axis=0, weights=self._shares))
+        shares = np.full(len(self.members_), 1 / len(self.members_)) if self._shares is None else self._shares
+        return floats(sum(share * member._rate(table) for share, member in zip(shares, self.members_, strict=True)))
 
     def _law(self, table: Table, exposure: Array, weights: Number) -> Mixture:
         return Mixture([member._law(table, exposure, weights) for member in self.members_], self._shares)

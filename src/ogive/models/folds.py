@@ -84,5 +84,22 @@ def training_cover(
     return needed
 
 
+@dataclass(frozen=True)
+class _Given(Folds):
+    """A scikit-learn splitter, or a list of training and held-out positions."""
+
+    splitter: Any = None
+
+    def split(self, table: Table, random_state: int | None) -> list[Split]:
+        listed = not hasattr(self.splitter, "split")
+        pairs = self.splitter if listed else self.splitter.split(np.empty((len(table), 1)))
+        splits = [(np.asarray(training), np.asarray(held_out)) for training, held_out in pairs]
+        if len(splits) < 2 or max(part.max() for split in splits for part in split) != len(table) - 1:
+            raise DataError("Give two or more folds, with positions among the rows that have exposure and weight.")
+        return splits
+
+
 def as_folds(cv: Any) -> Folds:
+    if isinstance(cv, list | tuple) or hasattr(cv, "get_n_splits"):
+        return _Given(splitter=cv)
     return cv if isinstance(cv, Folds) else Folds(cv)

@@ -1,17 +1,16 @@
 """Componentwise boosting. Between passes over the rows, steps are taken on the loss's quadratic model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import optimize
 
-from ogive.arrays import Array, Mask, floats
+from ogive.arrays import Array, Mask, dot, floats
 from ogive.errors import FitError
 from ogive.solvers.design import Design
-from ogive.solvers.loss import Deviance, Loss
-from ogive.solvers.newton import Newton, Penalty, Point, evaluate, total_loss
-from ogive.terms.block import Block
+from ogive.solvers.loss import Loss
+from ogive.solvers.newton import evaluate, total_loss
 
 #: Every term's learner is shrunk to at most this many degrees of freedom, so that a large factor has no head start.
 _FREEDOM = 4.0
@@ -22,11 +21,10 @@ class Booster:
     """Column 0 is the intercept, which is never shrunk. With no `terms`, each step moves one coefficient."""
 
     def __init__(
-        self, design: Design, loss: Deviance, start: float, terms: Sequence[tuple[slice, Mask]] | None, step: float
+        self, design: Design, loss: Loss, start: float, terms: Sequence[tuple[slice, Mask]] | None, step: float
     ) -> None:
         self.design, self.loss, self.terms, self.step = design, loss, terms, step
         self.point = evaluate(design, loss, np.eye(1, design.width)[0] * start)
-        self.point = self.finish()
         self.drift = np.inf
         #: Whether the last steps only dithered round the minimum.
         self.done = design.width == 1
@@ -70,14 +68,6 @@ class Booster:
         # One huge claim must not throw a level far beyond where the model holds.
         return self.terms[best][0], step / max(1.0, float(abs(step).max()) / self.loss.unit / 0.5)
 
-    def finish(self) -> Point:
-        """The current fit with its intercept made exact, so that the total balances."""
-        beta = self.point.beta
-        rows = self.loss.rows.but(offset=self.point.eta)
-        constant = Design([Block(None, np.ones((len(rows), 1)), np.ones((1, 1)))])
-        shift = Newton(constant, replace(self.loss, rows=rows), np.zeros(1)).minimise(Penalty(np.zeros(1))).beta[0]
-        return evaluate(self.design, self.loss, beta + np.eye(1, len(beta))[0] * shift)
-
 
 def _learner(hessian: Array, shrunk: Mask) -> Array:
     """The inverse of the Hessian plus the ridge that leaves the allowed degrees of freedom."""
@@ -102,15 +92,19 @@ class Trace:
     held_out: list[float] = field(default_factory=list)
 
 
+def _mean_deviance(total: float, loss: Loss) -> float:
+    return 2 * total / dot(loss.rows.weights, loss.rows.repeats)
+
+
 def boost(booster: Booster, steps: int | None, held_out: tuple[Design, Loss] | None) -> Trace:
     """Boost for `steps` steps, or until the held-out loss has long stopped falling. Checks thin out as it goes."""
     trace, done = Trace(), 0
     while True:
         trace.steps.append(done)
         trace.betas.append(booster.point.beta)
-        trace.training.append(booster.point.loss)
+        trace.training.append(_mean_deviance(booster.point.loss, booster.loss))
         if held_out is not None:
-            trace.held_out.append(total_loss(*held_out, booster.point.beta))
+            trace.held_out.append(_mean_deviance(total_loss(*held_out, booster.point.beta), held_out[1]))
             lowest = min(trace.held_out)
             # Gains too small to matter do not keep the search alive.
             near = np.argmax(np.array(trace.held_out) <= lowest + 1e-3 * (trace.held_out[0] - lowest))

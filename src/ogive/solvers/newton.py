@@ -130,7 +130,7 @@ class Newton:
             fresh, before = self.drift == 0, self.point
             typical, largest = self.advance(step, penalty)
             gain = abs(dot(step, before.gradient + penalty.ridge * before.beta)) / (self.mass * self.loss.unit**2)
-            if self.loss.unbounded and fresh and largest > 0.5 and gain < 1e-13 and penalty.smooth:
+            if self.loss.unbounded and fresh and largest > 0.5 and gain < (1e-13 if penalty.smooth else 1e-9):
                 raise Unbounded(np.flatnonzero(abs(step) > 0.1 * abs(step).max()))
             # The next step will be shorter than this one by about the ratio of the last two.
             ratio = min(largest / last if last < np.inf else max(self.drift, largest), 0.9)

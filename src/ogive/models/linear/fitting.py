@@ -7,12 +7,12 @@ import numpy as np
 
 from ogive.arrays import NUMPY, Array, dot
 from ogive.data.rows import Rows
-from ogive.errors import FitError, FormulaError, listing, warn
+from ogive.errors import FitError, FormulaError, warn
 from ogive.families import Family
 from ogive.models.balance import starting_intercept
 from ogive.models.base import Sample
 from ogive.models.folds import Split
-from ogive.models.linear.half_claims import free_groupings, with_half_claims
+from ogive.models.linear.half_claims import free_groupings, warn_of_half_claims, with_half_claims
 from ogive.models.linear.penalised import Penalised
 from ogive.models.linear.tuning import Tuner
 from ogive.solvers.loss import Deviance, DispersionLoss
@@ -41,11 +41,9 @@ class Fit:
         self.count = dot(self.rows.weights, self.rows.repeats)
         self.observations = float(self.rows.repeats.sum())
         self.model = Penalised(self.predictor, self.blocks, self.count, starting_intercept(self.family, self.rows))
-        groupings = free_groupings(self.predictor, self.blocks, self.table) if self.family.has_zero else []
+        groupings = free_groupings(self.family, self.predictor, self.blocks, self.table)
         self.nudged, claimless = with_half_claims(self.family, self.rows, groupings)
-        if claimless:
-            either = "no claims" if self.family.ceiling == np.inf else "no claims, or nothing else,"
-            warn(f"These levels have {either} and were each moved by half a claim: {listing(claimless, 20)}.")
+        warn_of_half_claims(self.family, claimless)
         self.scatter: Penalised | None = None
         model = self.model
         direct = model.smooth and not model.to_tune
@@ -103,9 +101,9 @@ class Fit:
         family = self.family.fit_shape(self.rows, self.mu, hold_dispersion=self.rule.value is not None)
         if self.rule.value is not None or not family.scaled:
             return family
-        # Shrunken effects have absorbed some of the noise; the marginal likelihood gives it back.
-        absorbed = sum(float(self.freedom[columns].sum()) for columns in self.model.columns.values())
-        self.likeliest = family.dispersion * self.observations / max(self.observations - absorbed, 1e-6)
+        # Shrunken effects absorb some of the noise, and the restricted likelihood gives it back.
+        restricted = self.observations / max(self.residual_freedom, 1e-6) if self.model.columns else 1.0
+        self.likeliest = family.dispersion * restricted
         if self.rule.pearson:
             return family.with_dispersion(max(family.pearson(self.rows, self.mu) / self.residual_freedom, 1e-300))
         return family.with_dispersion(self.likeliest)

@@ -8,6 +8,7 @@ import numpy as np
 from ogive.arrays import Codes
 from ogive.data.rows import Rows
 from ogive.data.table import Table
+from ogive.errors import listing, warn
 from ogive.families import Family
 from ogive.terms.block import Block
 from ogive.terms.numbers import Linear, Steps
@@ -25,14 +26,14 @@ class Grouping:
         return Grouping(self.codes[rows], self.names)
 
 
-def free_groupings(
-    predictor: LinearPredictor, blocks: Sequence[Block], table: Table, every: bool = False
-) -> list[Grouping]:
+def free_groupings(family: Family, predictor: LinearPredictor, blocks: Sequence[Block], table: Table) -> list[Grouping]:
     """Unpenalised factors, numbers that take two values, and the rows in which a number is missing."""
-    found = []
+    found: list[Grouping] = []
+    if not family.has_zero:
+        return found
     for term, block in zip(predictor.terms, blocks[predictor.intercept :], strict=True):
         shrinkage = term.spec.shrinkage
-        if not every and term.allows_unseen and shrinkage is not None and shrinkage.lam != 0:
+        if term.allows_unseen and shrinkage is not None and shrinkage.lam != 0:
             continue
         if term.cells is not None and not term.bases:
             found.append(Grouping(block.full_codes()[:, 0], term.cells.names))
@@ -48,14 +49,18 @@ def free_groupings(
     return found
 
 
+def warn_of_half_claims(family: Family, levels: list[str]) -> None:
+    if levels:
+        fault = "no claims" if family.ceiling == np.inf else "no claims, or nothing else,"
+        warn(f"These levels have {fault} and were each moved by half a claim: {listing(levels, 20)}.")
+
+
 def with_half_claims(family: Family, rows: Rows, groupings: Sequence[Grouping]) -> tuple[Rows, list[str]]:
     """The rows with half a claim spread over each group that has none, and those groups' names.
 
     Where every trial is a success, half a success is taken away instead.
     """
     named: list[str] = []
-    if not family.has_zero:
-        return rows, named
     for grouping in groupings:
         for edge, sign in ((0.0, 1), (family.ceiling, -1))[: 1 + int(np.isfinite(family.ceiling))]:
             away = np.bincount(grouping.codes[rows.rate != edge], minlength=grouping.codes.max() + 1)

@@ -1,18 +1,18 @@
 """Componentwise boosting: many small steps, each in the one direction that helps most."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import NUMPY, dot, floats
+from ogive.arrays import NUMPY, Codes, floats
 from ogive.data.rows import read_complete
 from ogive.errors import DataError
 from ogive.families import Family
-from ogive.models.balance import starting_intercept
+from ogive.models.balance import balancing_shift, starting_intercept
 from ogive.models.base import Model, Sample
 from ogive.models.folds import validation_mask
 from ogive.models.linear.additive import Additive, path_table
+from ogive.models.linear.half_claims import free_groupings, warn_of_half_claims, with_half_claims
+from ogive.solvers.loss import Deviance
 from ogive.terms.predictor import LinearPredictor
 from ogive.threads import single_threaded_blas
 
@@ -72,47 +72,44 @@ class Stagewise(Additive):
     def _fit(self, sample: Sample) -> None:
         from ogive.solvers.boosting import Booster, boost
         from ogive.solvers.design import Design
-        from ogive.solvers.loss import Deviance
 
-        step = self._checked_step(sample)
-        rows, family = sample.rows, sample.family
+        step, rows, family = self._checked_step(sample), sample.rows, sample.family.unfitted()
         predictor = LinearPredictor.fit(sample.formula, sample.table, rows, contrasts=False)
-        design = Design(predictor.blocks(sample.table))
-        shrunk = [
-            t.penalised if t.bases and t.penalised.any() else np.ones(t.width, dtype=bool) for t in predictor.terms
-        ]
+        blocks = predictor.blocks(sample.table)
+        design, groupings = Design(blocks), free_groupings(family, predictor, blocks, sample.table)
+        warn_of_half_claims(family, with_half_claims(family, rows, groupings)[1])
+        shrunk = [term.penalised | (not (term.bases and term.penalised.any())) for term in predictor.terms]
         learners = list(zip(predictor.spans, shrunk, strict=True)) if self.by == "term" else None
+        step *= 1 if learners else Deviance(family, rows).unit
+        if family.coupled:
+            family = family.fit_shape(rows, family.link.rate(NUMPY, rows.offset + starting_intercept(family, rows)))
 
-        def booster(subset: Any) -> Booster:
-            part, loss = design.take(subset), Deviance(family, rows.take(subset))
+        def booster(subset: Codes) -> Booster:
+            nudged = with_half_claims(family, rows.take(subset), [grouping.take(subset) for grouping in groupings])[0]
             return Booster(
-                part, loss, starting_intercept(family, loss.rows), learners, step * (1 if learners else unit)
+                design.take(subset), Deviance(family, nudged), starting_intercept(family, nudged), learners, step
             )
 
         with single_threaded_blas():
-            unit = Deviance(family, rows).unit
-            if family.coupled:
-                start = family.link.rate(NUMPY, rows.offset + starting_intercept(family, rows))
-                family = family.fit_shape(rows, start)
-            self.steps_, everything = self.steps, np.arange(len(rows))
-            if self.steps_ is None:
+            self.steps_, trace = self.steps, None
+            if self.steps is None:
                 held = self._held_out(sample)
-                training, held_out = np.flatnonzero(~held), np.flatnonzero(held)
-                trace = boost(booster(training), None, (design.take(held_out), Deviance(family, rows.take(held_out))))
+                checked = np.flatnonzero(held)
+                trace = boost(
+                    booster(np.flatnonzero(~held)), None, (design.take(checked), Deviance(family, rows.take(checked)))
+                )
                 self.steps_ = trace.steps[int(np.argmin(trace.held_out))]
-            final = booster(everything)
+            final = booster(np.arange(len(rows)))
             whole = boost(final, self.steps_, None)
-        shown, counts = (whole, np.ones(len(rows), dtype=bool)) if self.steps is not None else (trace, ~held)
-        count = rows.weights * rows.repeats
-        columns = {"step": floats(shown.steps), "training_error": 2 * floats(shown.training) / dot(count, counts * 1.0)}
-        if self.steps is None:
-            columns["validation_error"] = 2 * floats(shown.held_out) / dot(count, held * 1.0)
-        self._path = path_table(predictor, np.array(shown.betas), **columns)
-        point = final.finish()
-        mu = family.link.rate(NUMPY, point.eta)
+        trace = trace or whole
+        errors = {"training_error": trace.training} | ({"validation_error": trace.held_out} if trace.held_out else {})
+        columns = {name: floats(values) for name, values in {"step": trace.steps, **errors}.items()}
+        self._path = path_table(predictor, np.array(trace.betas), **columns)
+        shift = balancing_shift(family, rows, final.point.eta)
+        mu = family.link.rate(NUMPY, final.point.eta + shift)
         self.family_ = family.fit_shape(rows, mu)
         self.dispersion_, self.deviance_ = self.family_.dispersion, self.family_.deviance(rows, mu)
-        self._set_coefficients(predictor, point.beta)
+        self._set_coefficients(predictor, final.point.beta + np.eye(1, design.width)[0] * shift)
 
     def _checked_step(self, sample: Sample) -> float:
         if self.by not in ("term", "coefficient"):

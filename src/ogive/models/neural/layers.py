@@ -34,8 +34,12 @@ class Layers:
     def initial(self, generator: np.random.Generator) -> Array:
         """The last layer starts at zero, so that the untrained network adds nothing."""
         flat = np.zeros(sum(m * n for m, n in self.shapes))
-        for weights in self.split(flat)[1:-2:2]:
+        embeddings, *hidden, _, _ = self.split(flat)
+        embeddings[1:] = generator.normal(0, 0.1, embeddings[1:].shape)
+        for weights, biases in zip(hidden[::2], hidden[1::2], strict=True):
             weights[:] = generator.normal(0, np.sqrt(2 / sum(weights.shape)), weights.shape)
+            # With no bias, inputs near zero would leave a ReLU without a gradient.
+            biases[:] = 0.1
         return flat
 
     def activations(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ogive.arrays import NUMPY, Array, Mask, Namespace, Number, floats
+from ogive.arrays import NUMPY, Array, Mask, Namespace, Number
 from ogive.data.rows import Rows
 from ogive.data.table import Table
 from ogive.families import Family
@@ -109,7 +109,8 @@ class Network(Neural):
             mu = family.link.rate(NUMPY, standard.offset)
             fitted = family.unfitted().fit_shape(standard, mu)
             scale = fitted.error_scale(standard, mu, float(standard.repeats.sum())) if family.scaled else 1.0
-            return floats([scale, *(getattr(fitted, name) for name in names)])
+            # A base that fits perfectly leaves a dispersion too small for float32.
+            return np.maximum([scale, *(getattr(fitted, name) for name in names)], 1e-8)
 
         objective = _Objective(type(family)(family.link), names, bool(self.dispersion))
         outputs, held_out = self._train(sample, standard, objective, 1 + objective.varying, constants, 1 + len(names))

@@ -159,7 +159,7 @@ class BoostedTrees(Flexible):
 
         def average(rows: Array) -> Array:
             each = (
-                b.predict(rows, raw_score=True, num_threads=usable_cores())
+                b.predict(rows, raw_score=True, num_threads=usable_cores() if len(rows) > 5000 else 1)
                 for b in self._boosters[parameter]
                 if len(rows)
             )

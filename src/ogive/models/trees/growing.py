@@ -34,7 +34,8 @@ class Grower:
             "force_col_wise": True,
             "feature_pre_filter": False,
         }
-        self.settings["num_threads"] = usable_cores()
+        # On a small table, threads only wait for each other.
+        self.settings["num_threads"] = usable_cores() if matrix.size > 100_000 else 1
         self.parts = training, held_out
         # Bins come from all the rows, so that a level which is only held out still has one.
         whole = lightgbm.Dataset(

@@ -1,0 +1,1 @@
+"""Times ogive beside its peers, and measures its accuracy on real data."""
