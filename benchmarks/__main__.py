@@ -20,4 +20,6 @@ else:
     for name in sys.argv[1:] or JOBS:
         with tempfile.TemporaryDirectory() as cache:
             environment = os.environ | {"NUMBA_CACHE_DIR": cache, "KERAS_BACKEND": "jax"}
-            subprocess.run([sys.executable, "-m", "benchmarks", "--here", name], env=environment, check=True)
+            command = [sys.executable, "-m", "benchmarks", "--here", name]
+            output = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+            print(output.splitlines()[-1], flush=True)

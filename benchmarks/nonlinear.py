@@ -59,6 +59,9 @@ def _score(model, test):
 
 
 def mdn():
+    # Neither side is timed while it imports its framework.
+    import optax  # noqa: F401
+
     train, test = split("fremtpl2_severity")
     model = og.MDN(SIZE_FORMULA)
     ours, peer = clock(lambda: model.fit(train), 0), _with_torch("drn")

@@ -29,6 +29,7 @@ class Namespace:
     logaddexp: Function
     maximum: Function
     minimum: Function
+    split: Callable[..., list[Array]]
     sqrt: Function
     stack: Function
     tanh: Function

@@ -69,6 +69,12 @@ def compact(keys: Codes, size: int) -> tuple[Codes, Codes]:
 
 
 def factorise(column: "pd.Series[Any]") -> Factor:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "i" and len(column):
+        whole = column.to_numpy(dtype=np.int64)
+        low, high = int(whole.min()), int(whole.max())
+        if high - low < 4 * len(whole):
+            codes, used = compact(whole - low, high - low + 1)
+            return Factor(codes, (used + low).tolist())
     codes, distinct = _distinct(column)
     found = [*map(plain, distinct), *([None] if len(codes) and codes.min() < 0 else [])]
     ordered = isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered

@@ -108,7 +108,7 @@ class Design:
         """X'WX."""
         raw, numbers, size = self.tables.shape[0], self.dense.shape[1], self.grouped.shape[1]
         # A table of the largest factor against the slots pays only if a fair share of its cells are used.
-        tabulated = self._levels * raw <= max(4 * self.codes.size, 2**16) and self._levels * raw <= 2**25
+        tabulated = raw == numbers or self._levels * raw <= np.clip(4 * self.codes.size, 2**16, 2**25)
 
         def lane(chunks: Iterator[slice]) -> tuple[Array, Array, Array]:
             half, own = np.zeros((raw, raw)), np.zeros((self._levels, size, size))

@@ -1,7 +1,7 @@
 """What the networks share: inputs, training, and running the weights."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -47,19 +47,10 @@ class Neural(Flexible):
             raise ValueError("dropout is a share from 0 to below 1, and l1 and l2 are zero or more.")
         return hidden
 
-    def _train(
-        self,
-        sample: Sample,
-        rows: Rows,
-        objective: "Objective",
-        outputs: int,
-        constants: Callable[[], Array],
-        count: int,
-    ) -> tuple[Array, Mask]:
-        """Train on standardised `rows`. Returns the outputs for them, and which were held out.
+    def _train(self, sample: Sample, rows: Rows, objective: "Objective", outputs: int, constants: Array) -> tuple[Array, Mask]:
+        """Train on standardised `rows`. Returns the outputs for them, and which were held out."""
+        from ogive.models.neural.trainer import Task, Trainer
 
-        `constants` gives the objective's `count` constants, and runs while the epoch compiles.
-        """
         hidden, settings = self._hidden(), as_training(self.training).for_rows(len(rows))
         if len(rows) < 2:
             raise FitError("A network cannot be fitted to 1 sample.")
@@ -70,26 +61,9 @@ class Neural(Flexible):
         if settings.validation:
             held_out = validation_mask(rows, settings.validation, self.random_state)
 
-        def compile_epoch() -> Any:
-            from ogive.models.neural.trainer import Task, Trainer
-
-            task = Task(
-                self._layers,
-                objective,
-                encoder.pieces,
-                positions,
-                codes,
-                rows,
-                held_out,
-                self.l1,
-                self.l2,
-                self.dropout,
-            )
-            return Trainer(task, settings, count, np.random.default_rng(self.random_state))
-
-        with single_threaded_blas():
-            trainer, values = threaded(lambda job: job(), [compile_epoch, constants])
-        self._weights, self.history_, self.best_epoch_ = trainer.train(values)
+        task = Task(self._layers, objective, constants, encoder.pieces, positions, codes, rows, held_out, self.l1, self.l2, self.dropout)
+        trainer = Trainer(task, settings, np.random.default_rng(self.random_state))
+        self._weights, self.history_, self.best_epoch_ = trainer.train()
         return self._forward(positions, codes), held_out
 
     def _forward(self, positions: Array, codes: Codes, depth: int = -1) -> Array:

@@ -92,16 +92,17 @@ class MixtureHead:
     def parts(self, xp: Namespace, outputs: Array, offset: Array, start: Constants) -> Parts:
         k, n, family = len(self.kinds), self.logits, self.family
         low, high, widest, centre = start.limits
-        shift, stretch = start.follows * outputs[-2], start.follows * 4 * xp.tanh(outputs[-1] / 4)
+        odds, moves, widenings, shift, stretch = xp.split(outputs, (n, n + k, n + 2 * k, n + 2 * k + 1))
+        shift, stretch = start.follows * shift, start.follows * 4 * xp.tanh(stretch / 4)
         # A narrow component moves in small steps, and a rare one keeps the shape that the whole sample gave it.
-        own = start.free * (1.0 if family.counts else self.spread(xp, start.spreads, widest)) * outputs[n : n + k]
+        own = start.free * (1.0 if family.counts else self.spread(xp, start.spreads, widest)) * moves
         # Components may close up on the centre, where covariates explain much, but never fly apart.
         locations = xp.clip(
             centre + xp.exp(xp.minimum(stretch, 0.0)) * (start.locations - centre) + shift + own, low, high
         )
-        spreads = self.spread(xp, start.spreads + stretch + start.free * outputs[n + k : n + 2 * k], widest)
+        spreads = self.spread(xp, start.spreads + stretch + start.free * widenings, widest)
         reach = xp.concatenate([1 + 9 * start.free, np.full((n - k, 1), 10, dtype=np.float32)])
-        logits = start.logits + reach * xp.tanh(outputs[:n] / reach)
+        logits = start.logits + reach * xp.tanh(odds / reach)
         log_weights = logits[: k + self.atoms] - xp.log_sum_exp(logits[: k + self.atoms])
         if family.real:
             means = locations + offset

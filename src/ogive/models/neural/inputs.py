@@ -70,7 +70,7 @@ class Encoder:
     quantities: tuple[Quantity, ...]
     #: Each factor, and whether it accepts unseen levels.
     factors: tuple[tuple[Levels, bool], ...]
-    #: For each piece of each number: the number, where the piece starts, its mean, and its weight.
+    #: A column for each piece of each number: a row per number that marks its own, then its start, mean and weight.
     pieces: Array
 
     @classmethod
@@ -85,7 +85,8 @@ class Encoder:
             weight = 1 / (moments(position, share)[1] or 1.0) * (len(quantity.edges) - 1) ** 0.25
             pieces += [(j, k, dot(share, np.clip(position - k, 0, 1)), weight) for k in range(len(quantity.edges) - 1)]
         factors = tuple((Levels.fit(variable, table, rows.volume), allow) for variable, allow in lenient.items())
-        return cls(quantities, factors, floats(pieces).reshape(-1, 4).T)
+        owners, *rest = floats(pieces).reshape(-1, 4).T
+        return cls(quantities, factors, np.vstack([owners == np.arange(len(quantities))[:, None], *rest]))
 
     @property
     def sizes(self) -> list[int]:

@@ -52,8 +52,8 @@ class Layers:
         masks: Sequence[Number],
     ) -> list[Array]:
         """The inputs, each hidden layer, and the outputs. `masks` multiply the hidden layers, for dropout."""
-        owner, start, mean, weight = pieces
-        numbers = (xp.clip(positions[:, owner.astype(np.int32)] - start, 0.0, 1.0) - mean) * weight
+        owner, (start, mean, weight) = pieces[:-3], pieces[-3:]
+        numbers = (xp.clip(positions @ owner - start, 0.0, 1.0) - mean) * weight
         values = [xp.concatenate([numbers, parts[0][codes].reshape(len(codes), self.slots * EMBEDDING)], axis=1)]
         for depth, mask in enumerate(masks):
             values.append(

@@ -16,6 +16,7 @@ from ogive.models.neural.base import Neural
 from ogive.models.neural.components import FAMILIES, LOMAX, MixtureHead, Parts, Units
 from ogive.models.neural.settings import Training
 from ogive.models.neural.start import Start
+from ogive.threads import single_threaded_blas
 
 _MOST_ATOMS = 20
 
@@ -162,8 +163,9 @@ class MDN(Neural):
             offset=self._standard_offset(rows.offset),
         )
         start = Start(head, standard, (floats(self.atoms_) - units.centre) / units.y)
-        outputs, _ = self._train(sample, standard, head, head.outputs, lambda: start.fit().packed(), sum(head.sizes))
-        self._constants = start.balanced(outputs)
+        with single_threaded_blas():
+            outputs, _ = self._train(sample, standard, head, head.outputs, start.fit().packed())
+            self._constants = start.balanced(outputs)
 
     def _choose_units(self, family: Family, rows: Rows) -> Units:
         exposure = 1.0 if family.ceiling < np.inf else float(rows.exposure.mean())

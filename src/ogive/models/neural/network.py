@@ -105,15 +105,13 @@ class Network(Neural):
         standard, self._unit = standardised(family, rows)
         names = ("dispersion", *(name for name in family.shape if hasattr(family, name)))
 
-        def constants() -> Array:
-            mu = family.link.rate(NUMPY, standard.offset)
-            fitted = family.unfitted().fit_shape(standard, mu)
-            scale = fitted.error_scale(standard, mu, float(standard.repeats.sum())) if family.scaled else 1.0
-            # A base that fits perfectly leaves a dispersion too small for float32.
-            return np.maximum([scale, *(getattr(fitted, name) for name in names)], 1e-8)
-
+        mu = family.link.rate(NUMPY, standard.offset)
+        fitted = family.unfitted().fit_shape(standard, mu)
+        scale = fitted.error_scale(standard, mu, float(standard.repeats.sum())) if family.scaled else 1.0
+        # A base that fits perfectly leaves a dispersion too small for float32.
+        constants = np.maximum([scale, *(getattr(fitted, name) for name in names)], 1e-8)
         objective = _Objective(type(family)(family.link), names, bool(self.dispersion))
-        outputs, held_out = self._train(sample, standard, objective, 1 + objective.varying, constants, 1 + len(names))
+        outputs, held_out = self._train(sample, standard, objective, 1 + objective.varying, constants)
         if not (self._inherits and as_training(self.training).epochs == 0):
             eta = rows.offset + self._unit * _bounded(NUMPY, family, outputs[0])
             shift = balancing_shift(family, rows, eta)

@@ -1,4 +1,4 @@
-"""Minibatch training, with a whole epoch in one compiled loop. The only module that imports JAX."""
+"""Minibatch training, with a whole epoch in one compiled loop."""
 
 import threading
 from collections.abc import Callable, Hashable
@@ -8,7 +8,6 @@ from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
-import jax.scipy.special
 import numpy as np
 import optax
 import pandas as pd
@@ -17,11 +16,15 @@ from ogive.arrays import Array, Codes, Mask, Namespace, floats
 from ogive.data.rows import Rows
 from ogive.errors import FitError
 from ogive.models.neural.layers import Layers
+from ogive.models.neural.namespace import JAX
 from ogive.models.neural.settings import Training
 
-JAX = Namespace.of(jnp, jax.scipy.special)
-
 _ADAM = optax.scale_by_adam(b2=0.99, eps=1e-7)
+#: On a CPU the steps are so small that one thread runs them fastest, which this scheduler brings about.
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "cpu": {"xla_cpu_prefer_vector_width": 512, "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"},
+    "gpu": {"xla_gpu_deterministic_ops": True},
+}
 _COMPILING = threading.Lock()
 #: The prior precision of an embedding, in units of log-likelihood. It shrinks thin levels and leaves thick ones.
 _EMBEDDING_PRECISION = 10.0
@@ -38,6 +41,7 @@ class Objective(Hashable, Protocol):
 class Task:
     layers: Layers
     objective: Objective
+    constants: Array
     pieces: Array
     positions: Array
     codes: Codes
@@ -48,28 +52,29 @@ class Task:
     dropout: float
 
 
-def _steps(
-    layers: Layers, objective: Objective, drops: bool, state: Any, data: Any, batches: Any, count: Any, knobs: Any
-) -> Any:
-    """`count` steps of Adam. With a learning rate of 0 it only measures, so validation needs no second compilation."""
-    numbers, codes, pieces, constants, l1, l2 = data
+def _epoch(layers: Layers, objective: Objective, drops: bool, state: Any, data: Any, order: Any, count: Any, knobs: Any) -> Any:
+    """`count` steps of Adam through the rows in `order`, then the loss of the averaged weights on the held-out rows."""
+    numbers, codes, held_out, pieces, constants, l1, l2 = data
     rate, averaging, dropout, seed = knobs
     first = len(fields(Rows))
 
-    def loss(flat: Any, step: Any) -> Any:
-        batch = numbers[batches[step]]
+    def loss(parts: Any, batch: Any, codes: Any, masks: Any) -> Any:
         rows = Rows(*(batch[:, j] for j in range(first)))
-        masks: list[Any] = [1.0] * len(layers.hidden)
-        if drops:
-            keys = jax.random.split(jax.random.fold_in(jax.random.key(seed.astype(jnp.uint32)), step), len(masks))
-            draws = [jax.random.uniform(key, (len(batch), n)) for key, n in zip(keys, layers.hidden, strict=True)]
-            masks = [(draw >= dropout) / (1 - dropout) for draw in draws]
-        outputs = layers.activations(JAX, layers.split(flat), pieces, batch[:, first:], codes[batches[step]], masks)[-1]
+        outputs = layers.activations(JAX, parts, pieces, batch[:, first:], codes, masks)[-1]
         return (objective.losses(JAX, outputs.T, rows, constants) * rows.repeats).mean()
+
+    # Shuffling all the rows at once is far quicker than gathering each batch.
+    batches, batch_codes, whole = numbers[order], codes[order], [1.0] * len(layers.hidden)
 
     def advance(step: Any, carry: Any) -> Any:
         (flat, average, moments), total = carry
-        value, gradient = jax.value_and_grad(loss)(flat, step)
+        masks: list[Any] = whole
+        if drops:
+            keys = jax.random.split(jax.random.fold_in(jax.random.key(seed.astype(jnp.uint32)), step), len(masks))
+            draws = [jax.random.uniform(key, (order.shape[1], n)) for key, n in zip(keys, layers.hidden, strict=True)]
+            masks = [(draw >= dropout) / (1 - dropout) for draw in draws]
+        value, slopes = jax.value_and_grad(loss)(layers.split(flat), batches[step], batch_codes[step], masks)
+        gradient = jnp.concatenate([slope.ravel() for slope in slopes])
         # A batch that overflows moves nothing, and the epoch's loss reports it.
         gradient = jnp.where(jnp.isfinite(gradient), gradient, 0) + l2 * flat + l1 * jnp.sign(flat)
         update, moments = _ADAM.update(gradient, moments)
@@ -78,98 +83,94 @@ def _steps(
 
     # GPUs would otherwise round the factors of a product to 10 bits.
     with jax.default_matmul_precision("highest"):
-        return jax.lax.fori_loop(0, count, advance, (state, jnp.float32(0)))
+        state, total = jax.lax.fori_loop(0, count, advance, (state, jnp.float32(0)))
+        parts = layers.split(state[1])
+        checks = jax.lax.map(lambda rows: loss(parts, numbers[rows], codes[rows], whole), held_out)
+    return state, total * order.shape[1], checks * held_out.shape[1]
 
 
 @lru_cache(maxsize=32)
 def _compiled(layers: Layers, objective: Objective, drops: bool, shapes: Any, tree: Any) -> Callable[..., Any]:
     arguments = jax.tree.unflatten(tree, [jax.ShapeDtypeStruct(*shape) for shape in shapes])
-    lowered = jax.jit(partial(_steps, layers, objective, drops)).lower(*arguments)
-    return lowered.compile({"xla_gpu_deterministic_ops": True} if jax.default_backend() == "gpu" else {})
+    lowered = jax.jit(partial(_epoch, layers, objective, drops)).lower(*arguments)
+    try:
+        return lowered.compile(_OPTIONS.get(jax.default_backend()))
+    except jax.errors.JaxRuntimeError:
+        # XLA's options come and go between releases.
+        return lowered.compile()
 
 
 def _padded(size: int) -> int:
     """One of a few sizes, so that a slightly different number of rows does not compile again."""
-    unit = 2 ** max(size.bit_length() - 2, 9)
+    unit = 2 ** max(size.bit_length() - 3, 9)
     return -(-size // unit) * unit
 
 
 class Trainer:
-    """Compiles when it is made, which needs only the number of constants."""
-
-    def __init__(self, task: Task, settings: Training, constants: int, generator: np.random.Generator) -> None:
+    def __init__(self, task: Task, settings: Training, generator: np.random.Generator) -> None:
         assert settings.batch_size is not None
         self.task, self.settings, self.generator = task, settings, generator
-        rows, self.blank = task.rows.but(repeats=task.rows.repeats / task.rows.repeats.mean()), len(task.rows)
+        self.rows = rows = task.rows.but(repeats=task.rows.repeats / task.rows.repeats.mean())
+        self.training, held_out = np.flatnonzero(~task.held_out), np.flatnonzero(task.held_out)
+        self.batch = min(settings.batch_size, _padded(len(self.training)))
         # Spare rows copy the first, with no weight, and fill the last batch.
         padding = np.minimum(np.arange(_padded(len(rows) + 1)), len(rows)) % len(rows)
-        columns = [getattr(rows, field.name) for field in fields(Rows)]
-        numbers = np.column_stack([*columns, task.positions]).astype(np.float32)[padding]
-        numbers[len(rows) :, [field.name for field in fields(Rows)].index("repeats")] = 0
-        self.weights, self.batch = rows.repeats, min(settings.batch_size, len(padding))
-        self.most_batches = len(padding) // self.batch + 1
+        names = [field.name for field in fields(Rows)]
+        numbers = np.column_stack([*(getattr(rows, name) for name in names), task.positions]).astype(np.float32)[padding]
+        numbers[len(rows) :, names.index("repeats")] = 0
         flat = task.layers.initial(generator).astype(np.float32)
-        self.state = flat, flat, _ADAM.init(flat)
-        self.data = [
-            numbers,
-            task.codes[padding],
-            task.pieces.astype(np.float32),
-            np.zeros(constants, np.float32),
-            *self._penalties(),
-        ]
-        leaves, tree = jax.tree.flatten((self.state, self.data, *self._arguments(np.zeros(0, dtype=np.intp), 0, 0, 0)))
+        self.state = flat, flat, optax.ScaleByAdamState(np.int32(0), 0 * flat, 0 * flat)
+        self.data = [numbers, task.codes[padding], self._batches(held_out, 512), task.pieces.astype(np.float32)]
+        self.data += [task.constants.astype(np.float32), *self._penalties()]
+        leaves, tree = jax.tree.flatten((self.state, self.data, *self._arguments(0.0, False)))
         shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
         with _COMPILING:
-            self.steps = _compiled(task.layers, task.objective, task.dropout > 0, shapes, tree)
+            self.epoch = _compiled(task.layers, task.objective, task.dropout > 0, shapes, tree)
 
     def _penalties(self) -> list[Any]:
         l1, l2 = np.zeros((2, len(self.state[0])))
         for weights, values in ((l1, self.task.l1), (l2, 2 * self.task.l2)):
             for part in self.task.layers.split(weights)[1::2]:
                 part[:] = values
-        self.task.layers.split(l2)[0][:] = _EMBEDDING_PRECISION / self.task.rows.repeats[~self.task.held_out].sum()
+        self.task.layers.split(l2)[0][:] = _EMBEDDING_PRECISION / self.task.rows.repeats[self.training].sum()
         return [l1.astype(np.float32), l2.astype(np.float32)]
 
-    def _arguments(self, order: Codes, rate: float, averaging: float, dropout: float) -> tuple[Any, ...]:
-        batches = np.full(self.most_batches * self.batch, self.blank, dtype=np.int32)
-        batches[: len(order)] = order
-        knobs = np.array([rate, averaging, dropout, self.generator.integers(2**24)], dtype=np.float32)
-        return batches.reshape(-1, self.batch), np.int32(-(-len(order) // self.batch)), knobs
+    def _batches(self, order: Codes, size: int) -> Codes:
+        batches = np.full((-(-_padded(len(order) or 1) // size), size), len(self.rows), dtype=np.int32)
+        batches.ravel()[: len(order)] = order
+        return batches
 
-    def _run(
-        self, state: Any, order: Codes, rate: float = 0, averaging: float = 0, dropout: float = 0
-    ) -> tuple[Any, float]:
-        state, total = self.steps(state, self.data, *self._arguments(order, rate, averaging, dropout))
-        return state, float(total) * self.batch / float(self.weights[order].sum())
+    def _arguments(self, rate: float, trains: bool) -> tuple[Any, ...]:
+        steps = -(-len(self.training) // self.batch)
+        averaging = 1 / max(1.0, (self.settings.averaging or 0) * steps)
+        knobs = np.array([rate, averaging, self.task.dropout, self.generator.integers(2**24)], dtype=np.float32)
+        return self._batches(self.generator.permutation(self.training), self.batch), np.int32(steps * trains), knobs
 
-    def train(self, constants: Array) -> tuple[Array, pd.DataFrame, int]:
+    def train(self) -> tuple[Array, pd.DataFrame, int]:
         """The best weights, the history, and the best epoch. Epoch 0 is the start."""
-        task, settings = self.task, self.settings
+        settings, validates = self.settings, self.task.held_out.any()
         assert settings.epochs is not None and settings.learning_rate and settings.patience
-        self.data[3] = constants.astype(np.float32)
-        self.data = jax.device_put(self.data)
-        training, held_out = np.flatnonzero(~task.held_out), np.flatnonzero(task.held_out)
-        horizon = max(1.0, (settings.averaging or 0) * len(training) / self.batch)
-
-        def validate(state: Any) -> float:
-            return self._run((state[1], *state[1:]), held_out)[1] if len(held_out) else np.nan
-
+        data = jax.device_put(self.data)
+        counts = [float(self.rows.repeats[rows].sum()) or np.nan for rows in (self.training, self.task.held_out)]
         state = best = self.state
-        history, best_epoch, rate, failures = [(np.nan, validate(state))], 0, settings.learning_rate, 0
-        for epoch in range(1, settings.epochs + 1):
-            state, loss = self._run(state, self.generator.permutation(training), rate, 1 / horizon, task.dropout)
-            history.append((loss, validate(state)))
+        history, best_epoch, lowest, rate, failures = [], 0, np.inf, settings.learning_rate, 0
+        arguments = self._arguments(rate, False)
+        for epoch in range(settings.epochs + 1):
+            state, total, checks = self.epoch(state, data, *arguments)
+            # The next shuffle is drawn while this epoch runs.
+            arguments = self._arguments(rate, True)
+            loss, check = float(total) / counts[0], float(floats(checks).sum()) / counts[1]
+            history.append((loss if epoch else np.nan, check))
             if not np.isfinite(loss) or not np.isfinite(np.asarray(state[1])).all():
                 state, rate, failures = best, rate / 5, failures + 1
-                if failures > 4 or epoch == failures == settings.epochs:
-                    raise FitError(
-                        "The network's loss is not finite. Lower the learning rate, or check for extreme values."
-                    )
-            elif not len(held_out) or history[-1][1] < np.nan_to_num(history[best_epoch][1], nan=np.inf) - 1e-6:
-                best, best_epoch = state, epoch
+                arguments = self._arguments(rate, True)
+                if failures > 4 or failures == settings.epochs:
+                    raise FitError("The network's loss is not finite. Lower the learning rate, or check for extreme values.")
+            elif not validates or check < lowest - 1e-6:
+                best, best_epoch, lowest = state, epoch, check
             elif epoch - best_epoch >= settings.patience + failures:
                 break
-        if len(held_out) and not np.isfinite(history[best_epoch][1]):
+        if validates and not np.isfinite(lowest):
             raise FitError("The network's held-out loss is not finite. Check for extreme values.")
         table = pd.DataFrame(history, columns=["training_loss", "validation_loss"]).rename_axis("epoch")
         return floats(best[1]), table, best_epoch
