@@ -74,13 +74,13 @@ def mdn():
     )
 
 
-def _trees(name, peer_name):
+def _trees(name, peer_name, **options):
     from ngboost import NGBRegressor, distns
 
     x, y, x_test, y_test = matrices(name)
     sizes = name == "fremtpl2_severity"
     family = "gamma" if sizes and peer_name == "LightGBMLSS" else "lognormal" if sizes else "normal"
-    ours = clock(lambda: og.BoostedTrees(family=family).fit(x, y))
+    ours = clock(lambda: og.BoostedTrees(family=family, **options).fit(x, y))
     if peer_name == "NGBoost":
         peer = clock(
             lambda: NGBRegressor(distns.LogNormal if sizes else distns.Normal, verbose=False, random_state=0).fit(x, y),
@@ -90,6 +90,7 @@ def _trees(name, peer_name):
     else:
         peer = _with_torch("lightgbmlss", name)
     job = f"Trees, {family}, {'French sizes' if sizes else 'California housing'}"
+    job += "".join(f", `{option}={value}`" for option, value in options.items())
     return Race(job, ours, peer_name, peer, f"log score {-ours.value.score(x_test, y_test):.3f} and {peer.value:.3f}")
 
 
@@ -107,6 +108,10 @@ def lss_sizes():
 
 def lss_houses():
     return _trees("california_housing", "LightGBMLSS")
+
+
+def lss_houses_quick():
+    return _trees("california_housing", "LightGBMLSS", rounds=100)
 
 
 def poisson_trees():
@@ -140,4 +145,4 @@ def poisson_trees():
     return Race("Trees, Poisson, French counts", ours, "bare LightGBM", peer, check)
 
 
-JOBS = epoch, mdn, ngboost_sizes, ngboost_houses, lss_sizes, lss_houses, poisson_trees
+JOBS = epoch, mdn, ngboost_sizes, ngboost_houses, lss_sizes, lss_houses, lss_houses_quick, poisson_trees

@@ -30,12 +30,15 @@ def lightgbmlss(name):
     scale, order = 1000 if sizes else 1, np.random.default_rng(0).permutation(len(x))
 
     def fit():
-        model = LightGBMLSS(Gamma.Gamma() if sizes else Gaussian.Gaussian(stabilization="MAD"))
+        model = LightGBMLSS(Gamma.Gamma() if sizes else Gaussian.Gaussian())
         train, check = (
             lightgbm.Dataset(x.iloc[rows], y.iloc[rows].to_numpy() / scale) for rows in (order[:cut], order[cut:])
         )
         stop = lightgbm.early_stopping(30, verbose=False)
-        model.train({"verbosity": -1, "learning_rate": 0.05}, train, 3000, [check], callbacks=[stop])
+        # Without the cap on a step, its normal model diverges.
+        model.train(
+            {"verbosity": -1, "learning_rate": 0.05, "max_delta_step": 1}, train, 3000, [check], callbacks=[stop]
+        )
         return model
 
     timing = clock(fit, 1)

@@ -23,7 +23,8 @@ _HOMES = {
     "NegativeBinomial Normal Poisson StudentT Tweedie",
     "errors": "DataError FitError FitWarning FormulaError",
     "families": "tweedie",
-    "models": "BoostedTrees CANN Credibility Ensemble Folds GLM MCDropout MDN Model Network Stack Stagewise TemperatureScaled Training dead_units",
+    "models": "BoostedTrees CANN Credibility Ensemble Folds GLM MCDropout "
+    "MDN Model Network Stack Stagewise TemperatureScaled Training dead_units",
     "scoring": "crps log_score pinball pit",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}

@@ -64,6 +64,11 @@ def dot(a: Array, b: Array) -> float:
     return float(np.einsum("i,i->", a, b))
 
 
+def sum_by(groups: Codes, values: Array, size: int = 0) -> Array:
+    """The sum of the values in each group."""
+    return floats(np.bincount(groups, values, size))
+
+
 def moments(x: Array, weights: Array) -> tuple[float, float]:
     """The weighted mean and standard deviation."""
     total = float(weights.sum())
@@ -76,4 +81,4 @@ def quantiles(x: Array, weights: Array, p: Array) -> Array:
     order = np.argsort(x, kind="stable")
     cumulative = np.cumsum(weights[order])
     # The nudge keeps rounding in the sum from moving a quantile that falls on a step.
-    return x[order[np.searchsorted(cumulative, p * cumulative[-1] * (1 - 1e-11))]]
+    return floats(x[order[np.searchsorted(cumulative, p * cumulative[-1] * (1 - 1e-11))]])

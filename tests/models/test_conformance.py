@@ -276,10 +276,18 @@ def test_a_constant_response_is_refused(make, family, value):
         make("y ~ g", family=family).fit(portfolio().assign(y=value))
 
 
-@each_model()
+@each_model("trees")
 def test_a_pickle_holds_no_rows(make):
     small, large = (make("y ~ cred(g) + s(x)", **COUNTS).fit(portfolio(rows=rows)) for rows in (6000, 60_000))
-    assert len(pickle.dumps(large)) < len(pickle.dumps(small)) + 54_000 * 4
+    assert len(pickle.dumps(large)) < len(pickle.dumps(small)) + 54_000
+    assert_array_equal(pickle.loads(pickle.dumps(large)).predict(portfolio()), large.predict(portfolio()))
+
+
+def test_pickled_trees_hold_no_rows():
+    small, large = (
+        og.BoostedTrees("y ~ g + x", rounds=5, leaves=4, **COUNTS).fit(portfolio(rows=n)) for n in (6000, 60_000)
+    )
+    assert len(pickle.dumps(large)) < 1.1 * len(pickle.dumps(small))
     assert_array_equal(pickle.loads(pickle.dumps(large)).predict(portfolio()), large.predict(portfolio()))
 
 

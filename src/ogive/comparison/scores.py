@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import NUMPY, Array, dot, floats
+from ogive.arrays import NUMPY, Array, dot, floats, sum_by
 from ogive.data.rows import Rows
 from ogive.diagnostics.ranking import gini
 from ogive.distributions import Distribution
@@ -84,7 +84,7 @@ def summarise(
     def error(values: Array) -> float:
         with np.errstate(invalid="ignore"):
             centred = values - values.mean()
-        sums = centred if clusters is None else np.bincount(clusters.astype(np.intp), centred)
+        sums = centred if clusters is None else sum_by(clusters.astype(np.intp), centred)
         return float(np.sqrt(dot(sums, sums) * len(sums) / max(len(sums) - 1, 1))) / len(values)
 
     table = pd.DataFrame(np.nan, pd.Index(list(scores), name="model"), COLUMNS)

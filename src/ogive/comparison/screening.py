@@ -5,7 +5,7 @@ import re
 import numpy as np
 from scipy import stats
 
-from ogive.arrays import Array, Codes, floats
+from ogive.arrays import Array, Codes, floats, sum_by
 from ogive.data.table import Table
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -34,7 +34,9 @@ def is_code(table: Table, name: str) -> bool:
 
 
 def is_leak(table: Table, name: str, y: Array) -> bool:
-    """Whether the column alone almost fixes the response's rank, or whether there is a claim."""
+    """Whether the column mostly equals the response, or almost fixes its rank or whether there is a claim."""
+    if table.is_numeric(name) and len(np.unique(y)) > 20 and np.mean(table.numbers(name)[y != 0] == y[y != 0]) > 0.8:
+        return True
     bins = _bins(table, name)
     targets = [(floats(stats.rankdata(y)), 0.99), *[(floats(y > 0), 0.95)] * bool(y.min() == 0)]
     return any(_explained(bins, target) > threshold for target, threshold in targets)
@@ -54,6 +56,6 @@ def _bins(table: Table, name: str) -> Codes:
 
 def _explained(bins: Codes, target: Array) -> float:
     """The share of the variance that the bins' means explain, with each row left out of its own mean."""
-    counts, sums = np.bincount(bins)[bins], np.bincount(bins, target)[bins]
+    counts, sums = np.bincount(bins)[bins], sum_by(bins, target)[bins]
     guess = np.where(counts > 1, (sums - target) / np.maximum(counts - 1, 1), target.mean())
     return 1 - float(((target - guess) ** 2).mean()) / (float(target.var()) or np.nan)

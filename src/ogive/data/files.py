@@ -4,6 +4,7 @@ import re
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -77,17 +78,13 @@ def _read_delimited(path: Path, encoding: str) -> tuple[pd.DataFrame, str]:
             separator = connection.execute(f"select Delimiter from sniff_csv(?, {options})", [str(plain)]).fetchall()[
                 0
             ][0]
-            cells = (
-                connection.execute(f"from read_csv(?, {options})", [str(plain)])
-                .to_arrow_table()
-                .to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
-            )
+            rows: Any = connection.execute(f"from read_csv(?, {options})", [str(plain)]).to_arrow_table()
         except duckdb.Error as error:
             cause = str(error).split("\n")[0].replace(str(plain), str(path))
             raise DataError(
                 f"Cannot read {path} as a table. Does every row have the same number of cells? ({cause})"
             ) from None
-    return _with_header(cells, path), separator
+    return _with_header(rows.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow")), path), separator
 
 
 def _with_header(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -121,8 +118,8 @@ def _ends_in_totals(raw: Table, y: Array) -> bool:
     if any((raw.column(name) == raw.column(name).iloc[-1]).sum() == 1 for name in labels):
         return True
     return (
-        np.count_nonzero(np.nan_to_num(y[:-1])) > 9
-        and y[-1] != 0
+        bool(np.count_nonzero(np.nan_to_num(y[:-1])) > 9)
+        and bool(y[-1])
         and bool(np.isclose(y[-1], np.nansum(y[:-1]), rtol=1e-5))
     )
 

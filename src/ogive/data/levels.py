@@ -64,8 +64,8 @@ def compact(keys: Codes, size: int) -> tuple[Codes, Codes]:
         used, codes = np.unique(keys, return_inverse=True)
         return codes.astype(np.int32), used
     present = np.bincount(keys, minlength=size) > 0
-    codes = keys if present.all() else (np.cumsum(present, dtype=np.int32) - 1)[keys]
-    return codes.astype(np.int32, copy=False), np.flatnonzero(present)
+    ranks = keys if present.all() else (np.cumsum(present, dtype=np.int32) - 1)[keys]
+    return ranks.astype(np.int32, copy=False), np.flatnonzero(present)
 
 
 def factorise(column: "pd.Series[Any]") -> Factor:
@@ -87,8 +87,8 @@ def factorise(column: "pd.Series[Any]") -> Factor:
 def _distinct(column: "pd.Series[Any]") -> tuple[Codes, Iterable[object]]:
     if isinstance(column.dtype, pd.CategoricalDtype):
         categories = column.cat.categories
-        codes, used = compact(np.asarray(column.array.codes, dtype=np.intp) + 1, len(categories) + 1)  # type: ignore[attr-defined]
+        codes, used = compact(np.asarray(column.array.codes, dtype=np.intp) + 1, len(categories) + 1)
         return codes - np.count_nonzero(used == 0), categories.to_numpy()[used[used > 0] - 1]
     values = column.to_numpy() if isinstance(column.dtype, np.dtype) and column.dtype.kind != "M" else column.array
-    found, distinct = pd.factorize(values)  # type: ignore[arg-type]
+    found, distinct = pd.factorize(values)
     return found, distinct.tolist() if distinct.dtype.kind in "iuO" else distinct

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ogive.arrays import Array, Mask
+from ogive.arrays import Array, Mask, floats
 from ogive.data.table import Table
 
 
@@ -73,7 +73,7 @@ def constant(value: float, rows: int) -> Array:
 def _take(values: Array, rows: Any) -> Array:
     if len(values) and values.strides == (0,) and not isinstance(rows, slice):
         return constant(values[0], int(rows.sum()) if rows.dtype == bool else len(rows))
-    return values[rows]
+    return floats(values[rows])
 
 
 def read_complete(table: Table, name: str | None, default: float) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import floats
+from ogive.arrays import floats, sum_by
 from ogive.distributions import Distribution, LogNormal, Lomax, Mixture, Poisson
 
 _REGIONS = pd.Series(0.2 * np.sin(1.7 * np.arange(20) ** 2), [f"R{i:02}" for i in range(1, 21)])
@@ -58,7 +58,7 @@ def simulate_motor(rows: int = 50_000, random_state: int | None = 0) -> pd.DataF
     counts = true_claim_count(policies).sample(1, generator)[0].astype(int)
     owners = np.repeat(np.arange(rows), counts)
     sizes = true_claim_size(policies.iloc[owners]).sample(1, generator)[0]
-    return policies.assign(claims=counts, amount=np.bincount(owners, sizes, rows).round(2))
+    return policies.assign(claims=counts, amount=sum_by(owners, sizes, rows).round(2))
 
 
 def simulate_claims(rows: int = 20_000, random_state: int | None = 0) -> pd.DataFrame:

@@ -55,7 +55,7 @@ def coverage(model: Model, data: Any, levels: Sequence[float] = (0.5, 0.8, 0.9, 
 
 
 def layer_costs(model: Model, data: Any, edges: Sequence[float] | None = None) -> pd.DataFrame:
-    """The observed and the predicted cost per row of the layers between `edges`, by default at the claims' quantiles."""
+    """The observed and the predicted cost per row of layers between `edges`, by default the claims' quantiles."""
     recorded = model._recorded(data)
     y, multiple = recorded.rows.y, recorded.multiple
     if edges is None:

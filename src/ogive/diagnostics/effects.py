@@ -34,7 +34,7 @@ def actual_vs_expected(model: Model, data: Any, by: str, bins: int = 20) -> pd.D
 def partial_dependence(
     model: Model, data: Any, column: str, quantiles: Sequence[float] = (), values: Sequence[Any] | None = None
 ) -> pd.DataFrame:
-    """The average over the rows of the mean, and of any quantiles, for one unit of exposure, as one column is varied."""
+    """The mean and any quantiles for one unit of exposure, averaged over the rows, as one column is varied."""
     table = model._table(data)
     own = table.column(column)
     if values is None:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import Array, Codes
+from ogive.arrays import Array, Codes, sum_by
 from ogive.data.levels import compact
 from ogive.data.rows import Rows
 from ogive.models.base import Recorded
@@ -18,7 +18,7 @@ def equal_bins(values: Array, volume: Array, bins: int) -> Codes:
     if bins < 1:
         raise ValueError(f"bins is 1 or more, not {bins}.")
     codes = ranks(values)
-    totals = np.bincount(codes, volume)
+    totals = sum_by(codes, volume)
     middles = (np.cumsum(totals) - totals / 2) / totals.sum()
     return compact(np.minimum(middles * bins, bins - 1).astype(np.intp)[codes], bins)[0]
 
@@ -31,9 +31,9 @@ def ranks(values: Array) -> Codes:
 
 def by_group(groups: Codes, rows: Rows, **rates: Array) -> pd.DataFrame:
     """Each group's volume, its actual rate with a standard error, and the average of each of `rates`."""
-    volume = np.bincount(groups, rows.volume)
+    volume = sum_by(groups, rows.volume)
     table = {"volume": volume} | {
-        name: np.bincount(groups, rows.volume * v) / volume for name, v in {"actual": rows.rate, **rates}.items()
+        name: sum_by(groups, rows.volume * v) / volume for name, v in {"actual": rows.rate, **rates}.items()
     }
-    squares = np.bincount(groups, (rows.volume * (rows.rate - table["actual"][groups])) ** 2)
+    squares = sum_by(groups, (rows.volume * (rows.rate - table["actual"][groups])) ** 2)
     return pd.DataFrame(table).assign(standard_error=np.sqrt(squares) / volume)

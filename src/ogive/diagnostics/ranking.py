@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import Array, dot
+from ogive.arrays import Array, dot, sum_by
 from ogive.diagnostics.groups import by_group, equal_bins, expected_rate, ranks
 from ogive.errors import DataError
 from ogive.models import Model
@@ -17,8 +17,8 @@ def gini(actual: Array, predicted: Array, volume: Array) -> float:
 
     def concentration(order: Array) -> float:
         codes = ranks(order)
-        totals = np.bincount(codes, volume)
-        return dot(np.bincount(codes, excess), np.cumsum(totals) - totals / 2 - totals.sum() / 2)
+        totals = sum_by(codes, volume)
+        return dot(sum_by(codes, excess), np.cumsum(totals) - totals / 2 - totals.sum() / 2)
 
     return concentration(predicted) / (concentration(actual) or np.nan)
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ogive.arrays import NUMPY, Array
+from ogive.arrays import NUMPY, Array, floats
 from ogive.distributions import densities, quadrature
 from ogive.distributions.base import Distribution, NonNegative, parameter, positive
 
@@ -192,8 +192,8 @@ class InverseGaussian(NonNegative):
         def log_power(t: float) -> Array:
             # 2 (1 - Re sqrt(1 - iu)) / relative, without the cancellation at small u.
             square = (2 * relative * t) ** 2
-            modulus = np.sqrt(1 + square)
-            return -square / ((modulus + 1) * (1 + np.sqrt((modulus + 1) / 2)) * relative)
+            modulus: Array = np.sqrt(1 + square)
+            return floats(-square / ((modulus + 1) * (1 + np.sqrt((modulus + 1) / 2)) * relative))
 
         return self.mu * (1 - quadrature.half_mean_difference(log_power, np.sqrt(relative)))
 
@@ -243,7 +243,7 @@ class Lomax(Distribution):
 
     def _limited_mean(self, d: Array) -> Array:
         growth = self._log_growth(d)
-        return self.scale * growth * special.exprel((1 - self.shape) * growth) + np.minimum(d, 0)
+        return self.scale * growth * floats(special.exprel((1 - self.shape) * growth)) + np.minimum(d, 0)
 
     def _crps(self, y: Array) -> Array:
         return _or_infinity(self.scale, 2 * self.shape - 1) - 2 * self._limited_mean(y) + y

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ogive.arrays import NUMPY, Array
+from ogive.arrays import NUMPY, Array, floats
 from ogive.distributions import densities, quadrature
 from ogive.distributions.base import Distribution, NonNegative, non_negative, parameter, positive
 
@@ -187,7 +187,7 @@ class Binomial(Count):
 
 
 def _beta_tail(a: Array, b: Array, x: Array, below: bool) -> Array:
-    lower = special.betainc(a, b, x)
+    lower = floats(special.betainc(a, b, x))
     if below:
         return lower
     # The complementary function is many times slower, so it runs only where 1 - lower has lost digits.

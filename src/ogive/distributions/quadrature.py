@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -58,10 +59,10 @@ def squared_gap(a: "Distribution", b: "Distribution", marks: tuple[Array, Array]
         edges = np.concatenate([edges, origin])
     edges.sort(axis=0)
     total = origin[0]
-    for low, high in zip(edges[:-1], edges[1:], strict=True):
+    for low, high in pairwise(edges):
         y, weights = rule(low, high, 8 if logs else 16)
         if logs:
             y = np.exp(y)
             weights = weights * y
         total = total + (weights * (a._sf(y) - b._sf(y)) ** 2).sum(axis=0)
-    return total
+    return floats(total)

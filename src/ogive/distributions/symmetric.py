@@ -1,12 +1,13 @@
 """Laws on the whole real line."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ogive.arrays import NUMPY, Array
+from ogive.arrays import NUMPY, Array, floats
 from ogive.distributions import densities
 from ogive.distributions.base import Distribution, parameter, positive
 
@@ -52,18 +53,18 @@ class Normal(Distribution):
         return self.sd**2 * np.exp(self._logpdf(d)) - (d - self.mu) * self._sf(d)
 
     def _crps(self, y: Array) -> Array:
-        return _mean_size(y - self.mu, self.sd) - self.sd / np.sqrt(np.pi)
+        return _mean_size(y - self.mu, self.sd) - self.sd / math.sqrt(math.pi)
 
     def _gap(self, other: Distribution) -> Array | None:
         if not isinstance(other, Normal):
             return None
-        return _mean_size(self.mu - other.mu, np.hypot(self.sd, other.sd)) - (self.sd + other.sd) / np.sqrt(np.pi)
+        return _mean_size(self.mu - other.mu, np.hypot(self.sd, other.sd)) - (self.sd + other.sd) / math.sqrt(math.pi)
 
 
 def _mean_size(mean: Array, sd: Array) -> Array:
     """E|X| for a normal X."""
-    z = mean / (sd * np.sqrt(2))
-    return mean * special.erf(z) + sd * np.sqrt(2 / np.pi) * np.exp(-z * z)
+    z = mean / (sd * math.sqrt(2))
+    return mean * special.erf(z) + sd * math.sqrt(2 / math.pi) * np.exp(-z * z)
 
 
 class StudentT(Distribution):
@@ -101,7 +102,9 @@ class StudentT(Distribution):
         return special.stdtr(self.df, (self.mu - y) / self.scale)
 
     def _ppf(self, p: Array) -> Array:
-        return self.mu + self.scale * np.select([p == 0, p == 1], [-np.inf, np.inf], special.stdtrit(self.df, p))
+        return self.mu + self.scale * floats(
+            np.select([p == 0, p == 1], [-np.inf, np.inf], special.stdtrit(self.df, p))
+        )
 
     def _sample(self, generator: np.random.Generator, shape: tuple[int, int]) -> Any:
         return self.mu + self.scale * generator.standard_t(self.df, shape)
@@ -112,5 +115,5 @@ class StudentT(Distribution):
 
     def _crps(self, y: Array) -> Array:
         df = self.df
-        betas = np.exp(special.betaln(0.5, df - 0.5) - 2 * special.betaln(0.5, df / 2))
+        betas: Array = np.exp(special.betaln(0.5, df - 0.5) - 2 * special.betaln(0.5, df / 2))
         return 2 * self._stop_loss(y) + y - self.mu - 2 * self.scale * np.sqrt(df) / (df - 1) * betas

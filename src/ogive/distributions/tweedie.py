@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ogive.arrays import NUMPY, Array, Codes, Number
+from ogive.arrays import NUMPY, Array, Codes, Number, floats
 from ogive.distributions import densities, quadrature
 from ogive.distributions.amounts import gamma_tail
 from ogive.distributions.base import NonNegative, parameter, positive
@@ -90,12 +90,12 @@ class Tweedie(NonNegative):
         def log_power(t: float) -> Array:
             # The real part of a claim's cf less 1, without the cancellation at small t.
             fade, turn = -shape / 2 * np.log1p(t * t), shape * np.arctan(t)
-            return 2 * count * (np.expm1(fade) * np.cos(turn) - 2 * np.sin(turn / 2) ** 2)
+            return 2 * count * floats(np.expm1(fade) * np.cos(turn) - 2 * np.sin(turn / 2) ** 2)
 
         # Nearly equal claims make the cf oscillate, and rare ones leave its scale to the single claim.
-        sd = np.sqrt(np.maximum(count, 1) * (1 + shape) ** 2)
+        sd: Array = np.sqrt(np.maximum(count, 1) * (1 + shape) ** 2)
         step = 0.22 / float(np.sqrt(1 + shape.max()))
-        return self.mu - scale * quadrature.half_mean_difference(log_power, sd, step)
+        return floats(self.mu - scale * quadrature.half_mean_difference(log_power, sd, step))
 
 
 def log_density(y: Array, mean: Array, dispersion: Number, power: Number) -> Array:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ogive import distributions as laws
-from ogive.arrays import NUMPY, Array, Namespace, Number, dot
+from ogive.arrays import NUMPY, Array, Namespace, Number, dot, sum_by
 from ogive.data.rows import Rows
 from ogive.distributions import densities
 from ogive.distributions.tweedie import log_density as tweedie_log_density
@@ -38,7 +38,7 @@ class Gamma(Family):
         # The likelihood needs only the deviance, and how many rows have each precision.
         half = self.deviance(rows, mu) / 2
         precision, inverse = np.unique(self.weight(rows) / rows.repeats, return_inverse=True)
-        count = np.bincount(inverse, rows.repeats)
+        count = sum_by(inverse, rows.repeats)
 
         def likelihood(log_dispersion: float) -> float:
             shape = precision * np.exp(-log_dispersion)
@@ -179,7 +179,7 @@ class Tweedie(Family):
         if self.power_is_given:
             return super().fit_shape(rows, mu, hold_dispersion)
 
-        def at(power: float) -> Self:
+        def at(power: float) -> Family:
             return replace(self, power=power, power_is_given=True).fit_shape(rows, mu, hold_dispersion)
 
         def likelihood(logit: float) -> float:
@@ -187,7 +187,7 @@ class Tweedie(Family):
 
         # Near 1 the likelihood has a spike at every common divisor of the amounts, so the search stops short.
         best = maximise(likelihood, np.log((self.power - 1) / (2 - self.power)), -3.0, 4.6)
-        return replace(at(_power(best)), power_is_given=False)
+        return replace(self, power=_power(best), dispersion=at(_power(best)).dispersion)
 
     def _best_dispersion(self, rows: Rows, mu: Array, least: float) -> float:
         claims, p = rows.take(rows.y > 0), self.power

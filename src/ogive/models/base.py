@@ -63,6 +63,9 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     _parsed: Formula
     #: Whether the predicted law is the family's own, rather than a mixture.
     _has_family_law = True
+    #: For a bootstrap refit, the fit to the rows as they are. Its variances and penalties are kept, since the noise
+    #: of resampling would pass for real differences between levels.
+    _original: Any = None
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments untouched, as scikit-learn asks."""
@@ -72,9 +75,9 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """Fit to a frame that holds the response, or to `X` and `y`. A `sample_weight` of 2 repeats a row."""
         # A fit that fails leaves the model as it was.
         fresh = type(self)(**self.get_params(deep=False))
-        fresh._fit(fresh._prepare(X, y, sample_weight))
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update(vars(fresh))
+        fresh._learn(X, y, sample_weight)
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(fresh.__dict__)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -134,6 +137,9 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return replace(self._parsed, terms=self._parsed.terms + below)
 
     # Fitting.
+
+    def _learn(self, X: Any, y: Any, sample_weight: Any) -> None:
+        self._fit(self._prepare(X, y, sample_weight))
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Sample:
         given = as_table(X)

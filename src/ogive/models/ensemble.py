@@ -3,7 +3,7 @@
 import copy
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,16 +34,14 @@ class Committee(Model):
     @abstractmethod
     def _members(self, X: Any, y: Any, sample_weight: Any) -> list[Model]: ...
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        fresh = type(self)(**self.get_params(deep=False))
-        fresh._adopt(fresh._members(X, y, sample_weight))
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update(vars(fresh))
-        return self
+    def _learn(self, X: Any, y: Any, sample_weight: Any) -> None:
+        self._adopt(self._members(X, y, sample_weight))
 
     def _adopt(self, members: list[Model]) -> None:
         shared = ("n_features_in_", "feature_names_in_", "roles_", "formula_", "_parsed", "base_", "family_")
-        vars(self).update({name: value for name, value in vars(members[0]).items() if name in shared}, members_=members)
+        self.__dict__.update(
+            {name: value for name, value in vars(members[0]).items() if name in shared}, members_=members
+        )
 
     def _fit(self, sample: Sample) -> None:
         raise NotImplementedError("Each member prepares its own rows.")
@@ -59,7 +57,7 @@ class Committee(Model):
         return Mixture([member._law(table, exposure, weights) for member in self.members_], self._shares)
 
     def uncertainty(self, X: Any) -> pd.DataFrame:
-        """Each row's variance: `aleatoric` is the members' mean variance, and `epistemic` the variance of their means."""
+        """Each row's variance: `aleatoric` is the members' mean variance, `epistemic` that of their means."""
         given = self._table(X)
         table, exposure = self._exposed(given)
         within, between = self._law(table, np.where(exposure > 0, exposure, 1.0), 1.0).variance_parts()
@@ -98,17 +96,23 @@ class Ensemble(Committee):
         generator = np.random.default_rng(
             [self.random_state, self.model.random_state or 0] if self.random_state is not None else None
         )
+        if isinstance(self.model, Committee):
+            raise TypeError(f"An Ensemble takes a single model, not a {type(self.model).__name__}.")
         template: Model = clone(self.model)
         sample = template._prepare(X, y, sample_weight)
 
         weights = [sample.rows.repeats] * self.members
         if not isinstance(template, Neural):
+            original = copy.copy(template)
+            original._fit(sample)
+            template._original = original
             weights = list(_bootstrap(sample.rows.repeats, self.members, generator))
 
         def member(job: tuple[int, Array]) -> Model:
             fitted = copy.copy(template)
             fitted.random_state = job[0]
             fitted._fit(replace(sample, rows=sample.rows.but(repeats=job[1])))
+            fitted._original = None
             return fitted
 
         with single_threaded_blas():

@@ -43,6 +43,7 @@ class Folds:
 
     def split(self, table: Table, random_state: int | None) -> list[Split]:
         """The training and the held-out rows of each fold."""
+        splits: list[Split]
         if self.time is not None:
             periods, unit = np.unique(read_complete(table, self.time, 0.0), return_inverse=True)
             runs = min(self.k + 1, len(periods))

@@ -37,7 +37,7 @@ def error_curve(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     if "validation_error" in table:
         error = table["validation_error"]
         ax.plot(x, error, label="Validation")
-        ax.axvline(x[error.idxmin()], color=GREY, linestyle="--", linewidth=1)
+        ax.axvline(float(x.iloc[int(error.argmin())]), color=GREY, linestyle="--", linewidth=1)
         if "validation_se" in table:
             ax.fill_between(
                 x, error - table["validation_se"], error + table["validation_se"], color=RED, alpha=0.15, linewidth=0
@@ -52,7 +52,7 @@ def history(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.plot(table.index, table["training_loss"], label="Training")
     if table["validation_loss"].notna().any():
         ax.plot(table.index, table["validation_loss"], label="Validation")
-        ax.axvline(table["validation_loss"].argmin(), color=GREY, linestyle="--", linewidth=1)
+        ax.axvline(int(table["validation_loss"].argmin()), color=GREY, linestyle="--", linewidth=1)
     ax.locator_params("x", integer=True)
     ax.legend(frameon=False)
     return ax

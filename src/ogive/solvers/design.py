@@ -48,7 +48,8 @@ class Design:
         self.codes = self._side_by_side([block.full_codes() for block, _ in coded], np.int32)
         self.codes += np.array([start for block, start in coded for _ in range(block.full_codes().shape[1])], np.int32)
         self.values = self._side_by_side([block.values for block, _ in coded if block.values is not None], np.float64)
-        self.group, self.slope = np.zeros(0, dtype=np.int32), np.zeros(0)
+        self.group: Any = np.zeros(0, dtype=np.int32)
+        self.slope: Any = np.zeros(0)
         self._levels, self._kept = 0, np.zeros(0, dtype=np.intp)
         if grouped:
             indicators = blocks[grouped[0]].table
@@ -169,4 +170,4 @@ class Design:
 
 def _writable(values: Array) -> Array:
     """Numba would compile each kernel again for a read-only or strided array."""
-    return np.require(values, requirements="CW")
+    return np.require(values, requirements=["C", "W"])

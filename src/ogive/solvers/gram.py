@@ -7,6 +7,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from ogive.arrays import Array, Codes, floats
+from ogive.solvers import kernels
 from ogive.terms.block import Matrix
 from ogive.threads import ranges
 
@@ -42,7 +43,7 @@ class Gram:
 
 
 def dense(matrix: Matrix) -> Array:
-    return floats(matrix.toarray() if sparse.issparse(matrix) else matrix)
+    return floats(matrix if isinstance(matrix, np.ndarray) else matrix.toarray())
 
 
 def _block_diagonal(blocks: Array) -> Matrix:
@@ -148,13 +149,9 @@ class Covariance:
     def diagonal(self) -> Array:
         out = np.empty(self.grouped.size + len(self.others))
         out[self.others] = self.core.diagonal()
-        if sparse.issparse(self.gain) and self.grouped.shape[1] == 1:
-            from ogive.solvers import kernels
-
-            gain = self.gain
-            out[self.grouped[:, 0]] = self.own[:, 0, 0] + kernels.sparse_forms(
-                gain.indptr, gain.indices, gain.data, self.core
-            )
+        if not isinstance(self.gain, np.ndarray) and self.grouped.shape[1] == 1:
+            forms = kernels.sparse_forms(self.gain.indptr, self.gain.indices, self.gain.data, self.core)
+            out[self.grouped[:, 0]] = self.own[:, 0, 0] + floats(forms)
             return out
         for part in self.level_ranges(len(self.others)):
             out[self.grouped[part]] = np.einsum("lkk->lk", self.levels(part)[0])

@@ -8,7 +8,7 @@ largest factor has slots of its own: `group`, and `slope` if it has one, with a 
 import numba
 import numpy as np
 
-from ogive.arrays import Array, Codes
+from ogive.arrays import Array, Codes, Mask
 
 _compiled = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 # Unsigned indices spare every look-up a test for wrapping round.
@@ -142,7 +142,7 @@ def add_group_forms(
 
 
 @_compiled
-def descend(hessian: Array, l1: Array, floored: Array, x: Array, gradient: Array, sweeps: int) -> None:
+def descend(hessian: Array, l1: Array, floored: Mask, x: Array, gradient: Array, sweeps: int) -> None:
     """Coordinate descent on a quadratic plus sum(l1 |x|), with x >= 0 where `floored`. Updates x and the gradient."""
     for _ in range(sweeps):
         for j in range(len(x)):

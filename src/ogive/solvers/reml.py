@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ogive.arrays import Array, Codes, dot, floats
+from ogive.arrays import Array, Codes, Mask, dot, floats
 from ogive.errors import FitError
 from ogive.solvers.gram import Factorisation
 from ogive.solvers.newton import Newton, Penalty
@@ -24,7 +24,7 @@ class Strengths:
     ridge: Array
     #: Per set of columns.
     log_lam: Array
-    vanished: Array
+    vanished: Mask
     scale: float
 
 
@@ -112,7 +112,7 @@ class _Working:
         if self.pearson is not None:
             scale = max(self.pearson + twice, 1e-6 * self.pearson) / self.residual_freedom
             fit = self.residual_freedom * np.log(scale)
-        value = (fit + factorisation.log_determinant - self.sizes @ log_lam + dot(self.tilt, step)) / 2
+        value = (fit + factorisation.log_determinant - dot(self.sizes, log_lam) + dot(self.tilt, step)) / 2
         trial = _Trial(log_lam, ridge, factorisation, point.beta + step, scale, value, log_lam[:0], log_lam[:0])
         return self._differentiated(trial) if differentiate else trial
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ogive.arrays import Array, Codes
+from ogive.arrays import Array, Codes, sum_by
 from ogive.data.levels import Level, label, plain
 from ogive.data.table import Table
 from ogive.errors import DataError, listing
@@ -32,7 +32,7 @@ class Levels:
             x = table.numbers(variable.column)
             ends = float(np.nanmin(x)), float(np.nanmax(x))
         codes, levels = _read(variable, table, ends)
-        volumes = np.bincount(codes, volume, len(levels))
+        volumes = sum_by(codes, volume, len(levels))
         levels, volumes = [level for level, v in zip(levels, volumes, strict=True) if v > 0], volumes[volumes > 0]
         if (wanted := variable.option("base")) is None:
             # Rounding in the sums must not decide a tie.

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 from scipy import sparse
 
-from ogive.arrays import Array, Codes, Mask
+from ogive.arrays import Array, Codes, Mask, sum_by
 from ogive.data.rows import Rows
 from ogive.data.table import Table
 from ogive.errors import FormulaError
@@ -120,7 +120,7 @@ class _Builder:
         group = np.unique(np.delete(cells.levels, contrasts, axis=1), axis=0, return_inverse=True)[1].ravel()
         group = group if contrasts else np.zeros(len(cells), dtype=np.intp)
         usual = at_base[:, contrasts or slice(None)].all(axis=1)
-        order = np.lexsort((-np.bincount(cells.codes(self.table, False), self.volume), ~usual, group))
+        order = np.lexsort((-sum_by(cells.codes(self.table, False), self.volume), ~usual, group))
         kept = np.ones(len(cells), dtype=bool)
         kept[order[np.unique(group[order], return_index=True)[1]]] = False
         return kept

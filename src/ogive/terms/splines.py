@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import Array, Mask, floats, quantiles
+from ogive.arrays import Array, Mask, floats, quantiles, sum_by
 from ogive.data.table import Table
 from ogive.errors import DataError
 from ogive.terms.block import Block
@@ -30,7 +30,7 @@ class Spline(Basis):
     @classmethod
     def fit(cls, variable: Variable, table: Table, weights: Array) -> "Spline":
         codes, values = table.distinct(variable.column)
-        values, totals, has_missing = observed(variable, values, np.bincount(codes, weights))
+        values, totals, has_missing = observed(variable, values, sum_by(codes, weights))
         if len(values) < 2:
             raise DataError(f"Column '{variable.column}' has one value, so it cannot have a spline.")
         size = min(variable.option("k", _DEFAULT_SIZE), len(values))
@@ -39,7 +39,7 @@ class Spline(Basis):
         inner = np.unique(quantiles(values, np.sqrt(totals), np.linspace(0, 1, size - degree + 1)))
         knots = np.pad(inner, degree, mode="edge")
         codes, heights = _b_splines(values, knots, degree)
-        means = np.bincount(codes.ravel(), (heights * totals[:, None]).ravel()) / totals.sum()
+        means = sum_by(codes.ravel(), (heights * totals[:, None]).ravel()) / totals.sum()
         shapes = _line_and_wiggles(knots, degree, means)
         return cls(variable, has_missing, knots, degree, shapes - means @ shapes)
 

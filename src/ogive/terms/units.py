@@ -35,8 +35,10 @@ def to_user_units(predictor: LinearPredictor) -> Matrix:
                 left = {name: j for piece, _ in picks for name, j in piece.items()}
                 found = {column: 1} if left == numbers else columns.express(levels, left)
                 entries += [(row, column, weight * count) for row, count in found.items()]
-    rows, cols, values = zip(*entries, strict=True) if entries else ((), (), ())
-    spills = sparse.csr_array((values, (rows, cols)), (predictor.width,) * 2, dtype=np.float64)
+    rows, cols, values = np.array(entries, dtype=np.float64).reshape(-1, 3).T
+    spills = sparse.csr_array(
+        (values, (rows.astype(np.intp), cols.astype(np.intp))), (predictor.width, predictor.width)
+    )
     return spills + sparse.diags_array(diagonal, format="csr")
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import NUMPY, Array, Codes, Number, dot
+from ogive.arrays import NUMPY, Array, Codes, Number, dot, sum_by
 from ogive.data.rows import Rows, read_complete
 from ogive.data.table import Table
 from ogive.distributions import Distribution
@@ -88,9 +88,8 @@ class Credibility(Model):
         formula = parse(f"{quoted(self.roles_.response)} ~ " + (right if "cred(" in right else f"cred({right})"))
         groups = [term for term in formula.terms if all(variable.function for variable in term.variables)]
         keys = [{variable.label for variable in term.variables} for term in groups]
-        self._slopes = [
-            column for column in dict.fromkeys(v.column for t in formula.terms for v in t.variables if not v.function)
-        ]
+        numbers = (variable.column for term in formula.terms for variable in term.variables if not variable.function)
+        self._slopes = list(dict.fromkeys(numbers))
         sloped = len(formula.terms) == 3 and len(groups) == 1 and len(self._slopes) == 1
         nested = len(groups) == len(formula.terms) and all(map(set.__lt__, keys, keys[1:]))
         if not (sloped or nested) or not all(
@@ -160,8 +159,8 @@ class Credibility(Model):
         known: float | None,
         method: str,
     ) -> None:
-        totals = np.bincount(codes[-1], volume)
-        means = np.bincount(codes[-1], volume * y) / totals
+        totals = sum_by(codes[-1], volume)
+        means = sum_by(codes[-1], volume * y) / totals
         freedom = float(sample.rows.repeats.sum()) - len(totals)
         if within is None and freedom <= 0:
             raise FitError(
@@ -184,6 +183,8 @@ class Credibility(Model):
         self.variances_["residual"] = residual
 
     def _chosen_variances(self) -> list[float | None]:
+        if self._original is not None:
+            return [self._original.variances_[term.label] for term in self._groups]
         if self.tau is None:
             return [None] * len(self._groups)
         taus = np.atleast_1d(np.asarray(self.tau, dtype=np.float64))
@@ -201,7 +202,7 @@ class Credibility(Model):
             "residual": lines.within,
         }
         estimate, error = lines.at(np.arange(len(lines.middles)), lines.middles)
-        observed = np.bincount(groups, volume * y) / np.bincount(groups, volume)
+        observed = sum_by(groups, volume * y) / sum_by(groups, volume)
         z = np.einsum("gj,gj->g", lines.middles, lines.z[:-1, :, 0])
         self._tiers = [
             hierarchy.Tier(lines.between[0, 0], observed, z, lines.middles @ lines.coefficients[-1], estimate, error)
@@ -210,8 +211,8 @@ class Credibility(Model):
     def _finish(self, sample: Sample, codes: list[Codes], prior: Array | None) -> None:
         rows, family, self._tables = sample.rows, sample.family, {}
         for term, cells, own, tier in zip(self._groups, self._cells, codes, self._tiers, strict=True):
-            volume = np.bincount(own, rows.volume)
-            level = None if prior is None else np.bincount(own, rows.volume * prior) / volume
+            volume = sum_by(own, rows.volume)
+            level = None if prior is None else sum_by(own, rows.volume * prior) / volume
             observed, complement = (self._on_prior(v, tier.error, level)[0] for v in (tier.observed, tier.complement))
             estimate, error = self._on_prior(tier.estimate, tier.error, level)
             self._tables[term.label] = level_table(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize
 
-from ogive.arrays import Array, Codes, dot
+from ogive.arrays import Array, Codes, dot, floats, sum_by
 
 #: From the nodes' means, precisions and parents, and the parents' mean if that is known, to the nodes' variance.
 Estimator = Callable[[Array, Array, Codes, float | None], float]
@@ -28,11 +28,11 @@ class Tier:
 
 def _scatter(means: Array, precision: Array, parents: Codes, known: float | None) -> tuple[Array, Array, Array]:
     """Per parent: the weighted squares about its mean, their degrees of freedom, and what multiplies the variance."""
-    total = np.bincount(parents, precision)
-    centre = np.bincount(parents, precision * means) / total if known is None else np.array([known])
-    squares = np.bincount(parents, precision * (means - centre[parents]) ** 2)
-    freedom = np.bincount(parents) - float(known is None)
-    return squares, freedom, total - (known is None) * np.bincount(parents, precision**2) / total
+    total = sum_by(parents, precision)
+    centre = sum_by(parents, precision * means) / total if known is None else np.array([known])
+    squares = sum_by(parents, precision * (means - centre[parents]) ** 2)
+    freedom = floats(np.bincount(parents) - (known is None))
+    return squares, freedom, total - (known is None) * sum_by(parents, precision**2) / total
 
 
 def buhlmann_gisler(means: Array, precision: Array, parents: Codes, known: float | None) -> float:
@@ -70,8 +70,8 @@ def fit_hierarchy(
         variance = estimators[depth](means, precision, parents[depth], known if depth == 0 else None)
         passed = 1 / (1 / precision + variance)
         upward.append((variance, means, variance * passed, passed / precision))
-        precision = np.bincount(parents[depth], passed)
-        means = np.bincount(parents[depth], passed * means) / precision
+        precision = sum_by(parents[depth], passed)
+        means = sum_by(parents[depth], passed * means) / precision
     collective, collective_error = (float(means[0]), 1 / float(precision[0])) if known is None else (known, 0.0)
     estimate, error, tiers = np.array([collective]), np.array([collective_error]), []
     for up, (variance, observed, z, rest) in zip(parents, reversed(upward), strict=True):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ogive.arrays import Array, Codes, floats, moments
+from ogive.arrays import Array, Codes, floats, moments, sum_by
 from ogive.errors import FitError
 from ogive.models.credibility.hierarchy import within_variance
 
@@ -36,9 +36,9 @@ class Lines:
 def fit_lines(groups: Codes, x: Array, y: Array, volume: Array, repeats: Array, within: float | None) -> Lines:
     centre, scale = moments(x, volume)
     rows = np.column_stack([np.ones(len(x)), (x - centre) / (scale or 1.0)])
-    sums = np.array([np.bincount(groups, volume * rows[:, 1] ** power) for power in range(3)])
+    sums = np.array([sum_by(groups, volume * rows[:, 1] ** power) for power in range(3)])
     gram = sums[[[0, 1], [1, 2]]].transpose(2, 0, 1)
-    moment = np.column_stack([np.bincount(groups, volume * y * column) for column in rows.T])
+    moment = np.column_stack([sum_by(groups, volume * y * column) for column in rows.T])
     sloped = np.linalg.det(gram) > 1e-10 * sums[0] ** 2
     own = np.einsum("gjk,gk->gj", np.linalg.pinv(gram, rcond=1e-11, hermitian=True), moment)
     freedom = float(repeats.sum()) - len(own) - int(sloped.sum())

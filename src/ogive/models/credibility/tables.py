@@ -29,7 +29,7 @@ def level_table(
 
 def find_named(options: Mapping[str, T], name: str | None, what: str) -> T:
     """The option with this name or last part of a name. With no name, the only option or the deepest of a hierarchy."""
-    if name in options:
+    if name is not None and name in options:
         return options[name]
     deepest = max(options, key=len, default="")
     if name is None:

@@ -1,6 +1,6 @@
 """Fits a GLM: coefficients, variances, tuned penalties, and the family's shape, each in turn until all agree."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,7 +32,12 @@ class DispersionRule:
 
 class Fit:
     def __init__(
-        self, sample: Sample, rule: DispersionRule, splits: Callable[[], Sequence[Split]], one_se: bool
+        self,
+        sample: Sample,
+        rule: DispersionRule,
+        splits: Callable[[], Sequence[Split]],
+        one_se: bool,
+        held: Mapping[str, float],
     ) -> None:
         self.table, self.rows, self.rule = sample.table, sample.rows, rule
         self.family = sample.family.unfitted() if rule.value is None else sample.family.with_dispersion(rule.value)
@@ -41,6 +46,7 @@ class Fit:
         self.count = dot(self.rows.weights, self.rows.repeats)
         self.observations = float(self.rows.repeats.sum())
         self.model = Penalised(self.predictor, self.blocks, self.count, starting_intercept(self.family, self.rows))
+        self.model.hold(held)
         groupings = free_groupings(self.family, self.predictor, self.blocks, self.table)
         self.nudged, claimless = with_half_claims(self.family, self.rows, groupings)
         warn_of_half_claims(self.family, claimless)

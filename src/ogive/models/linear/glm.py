@@ -83,8 +83,9 @@ class GLM(Additive):
         if self.select not in ("min", "1se"):
             raise ValueError(f"select is 'min' or '1se', not {self.select!r}.")
         folds, rule = as_folds(self.cv), self._dispersion_rule(sample)
+        held = {} if self._original is None else self._original.lam_
         with single_threaded_blas():
-            fit = Fit(sample, rule, lambda: folds.split(sample.table, self.random_state), self.select == "1se")
+            fit = Fit(sample, rule, lambda: folds.split(sample.table, self.random_state), self.select == "1se", held)
             self._levels = level_reports(fit)
         model, rows, family = fit.model, fit.rows, fit.family
         self._set_coefficients(fit.predictor, model.beta)
@@ -99,7 +100,7 @@ class GLM(Additive):
             predictor, beta = self._scatter
             self.dispersion_coef_ = pd.Series(to_user_units(predictor) @ beta, predictor.names(), name="estimate")
         self.deviance_, self.log_likelihood_ = family.deviance(rows, fit.mu), family.log_likelihood(rows, fit.mu)
-        extra = family.estimated - (rule.value is not None)
+        extra: float = family.estimated - (rule.value is not None)
         extra += 0 if fit.scatter is None else float(fit.scatter.posterior(None)[1].sum()) - 1
         self.aic_ = 2 * (float(fit.freedom.sum()) + extra - self.log_likelihood_)
         self.lam_ = {shrinkage.name: lam for shrinkage, lam in model.lams.items()}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ogive.arrays import Codes
+from ogive.arrays import Codes, sum_by
 from ogive.data.rows import Rows
 from ogive.data.table import Table
 from ogive.errors import listing, warn
@@ -66,7 +66,7 @@ def with_half_claims(family: Family, rows: Rows, groupings: Sequence[Grouping]) 
             away = np.bincount(grouping.codes[rows.rate != edge], minlength=grouping.codes.max() + 1)
             if away.all():
                 continue
-            volumes = np.bincount(grouping.codes, rows.volume)
+            volumes = sum_by(grouping.codes, rows.volume)
             stuck = (away == 0) & (volumes > 0)
             nudge = np.minimum(family.half_claim(rows) / np.where(stuck, volumes, np.inf), family.ceiling / 2)
             rows = rows.but(y=rows.y + sign * nudge[grouping.codes] * rows.exposure)

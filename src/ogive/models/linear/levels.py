@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ogive.arrays import NUMPY, Array
+from ogive.arrays import NUMPY, Array, sum_by
 from ogive.models.credibility.tables import level_names, level_table
 from ogive.models.linear.fitting import Fit
 from ogive.solvers.gram import Covariance
@@ -39,16 +39,16 @@ def _report(fit: Fit, index: int, nested: list[int]) -> LevelReport:
     # A child tells about its parent only with the part of its experience that it does not keep for itself.
     for j in nested:
         codes, span = blocks[j].full_codes()[:, 0], spans[j]
-        kept = kept / (1 + np.bincount(codes, fit.information * kept) / ridge[span])[codes]
+        kept = kept / (1 + sum_by(codes, fit.information * kept) / ridge[span])[codes]
         eta, counted[span] = eta - fit.model.beta[span][codes], 0
     codes, span = blocks[index].full_codes()[:, 0].astype(np.intp), spans[index]
     gram = fit.model.design.gram(fit.information * kept) if nested else fit.gram
-    information, volume = gram.diagonal()[span], np.bincount(codes, rows.volume)
+    information, volume = gram.diagonal()[span], sum_by(codes, rows.volume)
     weight = rows.volume * kept if nested else rows.volume
-    total = np.bincount(codes, weight) if nested else volume
+    total = sum_by(codes, weight) if nested else volume
 
     def average(rates: Array) -> Array:
-        return np.bincount(codes, weight * rates) / total
+        return sum_by(codes, weight * rates) / total
 
     estimate = average(link.rate(NUMPY, eta) if nested else fit.mu)
     complement = average(link.rate(NUMPY, eta - fit.model.beta[span][codes]))

@@ -39,9 +39,14 @@ class Penalised:
         self.scale = 1.0
         self._log_lams: dict[Shrinkage, float] = {}
 
+    def hold(self, lams: Mapping[str, float]) -> None:
+        """Treat these strengths, by name, as given."""
+        self.lams |= {shrinkage: lams[shrinkage.name] for shrinkage in self.columns if shrinkage.name in lams}
+        self.given = set(self.lams)
+
     @property
     def to_tune(self) -> list[Shrinkage]:
-        return [shrinkage for shrinkage in self.columns if shrinkage.kind == "tuned" and shrinkage.lam is None]
+        return [shrinkage for shrinkage in self.columns if shrinkage.kind == "tuned" and shrinkage not in self.given]
 
     @property
     def smooth(self) -> bool:
@@ -85,7 +90,7 @@ class Penalised:
         """Find the variances and the coefficients. With `stand_in`, each lasso and untuned ridge acts as a variance."""
         fixed = {s: lam for s, lam in self.lams.items() if (s in self.given or s.kind == "tuned") and not s.l1_ratio}
         fixed |= {s: 0.0 for s in self.columns if s.lam == 0}
-        with_tau = [s for s in self.columns if s.tau]
+        with_tau = [s for s in self.columns if s.tau and s not in self.given]
         free = [s for s in self.columns if s not in fixed and not s.tau and (stand_in or s.kind != "tuned")]
         newton = self.newton(loss)
         ridge = self.penalty(fixed, cones=False).ridge

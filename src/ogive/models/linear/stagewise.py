@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import NUMPY, Codes, floats
+from ogive.arrays import NUMPY, Codes, Mask, floats
 from ogive.data.rows import read_complete
 from ogive.errors import DataError
 from ogive.families import Family
@@ -131,9 +131,9 @@ class Stagewise(Additive):
             raise ValueError("Boosting starts from an intercept, so the formula must keep it.")
         return step
 
-    def _held_out(self, sample: Sample) -> np.ndarray:
+    def _held_out(self, sample: Sample) -> Mask:
         if isinstance(self.validation, str):
-            held = read_complete(sample.table, self.validation, 0.0) != 0
+            held: Mask = read_complete(sample.table, self.validation, 0.0) != 0
         else:
             held = validation_mask(sample.rows, self.validation, self.random_state)
         if held.all() or not held.any():

@@ -47,7 +47,9 @@ class Neural(Flexible):
             raise ValueError("dropout is a share from 0 to below 1, and l1 and l2 are zero or more.")
         return hidden
 
-    def _train(self, sample: Sample, rows: Rows, objective: "Objective", outputs: int, constants: Array) -> tuple[Array, Mask]:
+    def _train(
+        self, sample: Sample, rows: Rows, objective: "Objective", outputs: int, constants: Array
+    ) -> tuple[Array, Mask]:
         """Train on standardised `rows`. Returns the outputs for them, and which were held out."""
         from ogive.models.neural.trainer import Task, Trainer
 
@@ -61,7 +63,19 @@ class Neural(Flexible):
         if settings.validation:
             held_out = validation_mask(rows, settings.validation, self.random_state)
 
-        task = Task(self._layers, objective, constants, encoder.pieces, positions, codes, rows, held_out, self.l1, self.l2, self.dropout)
+        task = Task(
+            self._layers,
+            objective,
+            constants,
+            encoder.pieces,
+            positions,
+            codes,
+            rows,
+            held_out,
+            self.l1,
+            self.l2,
+            self.dropout,
+        )
         trainer = Trainer(task, settings, np.random.default_rng(self.random_state))
         self._weights, self.history_, self.best_epoch_ = trainer.train()
         return self._forward(positions, codes), held_out
@@ -81,6 +95,11 @@ class Neural(Flexible):
     @abstractmethod
     def _rescale(self, ratio: float) -> None:
         """Multiply the predicted rates by about this ratio."""
+
+    def layer_weights(self) -> list[Array]:
+        """Each layer's matrix of weights, which is what `l1` and `l2` penalise."""
+        self._require_fitted()
+        return self._layers.split(self._weights.copy())[1::2]
 
     def _outputs(self, table: Table) -> Array:
         return self._forward(*self._encoder.read(table))

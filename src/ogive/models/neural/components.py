@@ -129,7 +129,7 @@ class MixtureHead:
     def _tie(
         self, xp: Namespace, log_weights: Array, means: Array, target: Array, start: Constants
     ) -> tuple[Array, Array]:
-        """Scale the mixture to the base's mean. Spikes and atoms stay put, and lose weight if they alone would pass it."""
+        """Scale the mixture to the base's mean. Spikes and atoms stay, and lose weight if they alone pass it."""
         k, every = len(self.kinds), 0 * target * log_weights[:1]
         moves = xp.concatenate([start.follows, 0 * start.atoms])
         weights, values = xp.exp(log_weights), xp.concatenate([means + every, start.atoms + every])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ogive.arrays import Array, Codes, dot, floats, moments, quantiles
+from ogive.arrays import Array, Codes, dot, floats, moments, quantiles, sum_by
 from ogive.data.rows import Rows
 from ogive.data.table import Table
 from ogive.models.flexible import input_columns
@@ -36,7 +36,7 @@ class Quantity:
         x, weights, has_missing = observed(variable, x, weights)
         values, codes = np.unique(x, return_inverse=True)
         # Square roots keep a very common value from taking most of the edges.
-        edges = np.unique(quantiles(values, np.sqrt(np.bincount(codes, weights)), np.linspace(0, 1, bins + 1)))
+        edges = np.unique(quantiles(values, np.sqrt(sum_by(codes, weights)), np.linspace(0, 1, bins + 1)))
         frequent = (
             values[np.bincount(codes) >= _FREQUENT]
             if bins > 1 and len(edges) < len(values) <= FEW_VALUES

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ogive.arrays import NUMPY, Array, Number, dot, floats, moments
+from ogive.arrays import NUMPY, Array, Number, dot, floats, moments, sum_by
 from ogive.data.rows import Rows
 from ogive.data.table import Table
 from ogive.distributions import Distribution
@@ -65,7 +65,7 @@ class MDN(Neural):
         offset: str | None = None,
         base: Model | None = None,
         hidden: int | Sequence[int] = (64, 32),
-        activation: str = "relu",
+        activation: str = "silu",
         dropout: float = 0.0,
         l1: float = 0.0,
         l2: float = 0.0,
@@ -131,7 +131,7 @@ class MDN(Neural):
             raise ValueError("Atoms are fixed amounts of single claims, so they do not go with counts or exposure.")
         values, codes = np.unique(rows.y, return_inverse=True)
         if isinstance(self.atoms, str) and self.atoms == "auto":
-            counts = np.bincount(codes, rows.repeats) * ((values != 0) | family.real)
+            counts = sum_by(codes, rows.repeats) * ((values != 0) | family.real)
             common = np.argsort(-counts, kind="stable")[: min(_MOST_ATOMS, len(values) - 2)]
             atoms = np.sort(values[common[counts[common] >= max(5, 0.001 * counts.sum())]])
         elif isinstance(self.atoms, str):
@@ -166,6 +166,10 @@ class MDN(Neural):
         with single_threaded_blas():
             outputs, _ = self._train(sample, standard, head, head.outputs, start.fit().packed())
             self._constants = start.balanced(outputs)
+            # A few held-out rows can favour an epoch that is worse, over all the rows, than the start.
+            if not start.log_likelihood(self._constants, outputs) >= start.log_likelihood(start.constants, 0 * outputs):
+                self._weights, self.best_epoch_ = 0 * self._weights, 0
+                self._constants = start.balanced(0 * outputs)
 
     def _choose_units(self, family: Family, rows: Rows) -> Units:
         exposure = 1.0 if family.ceiling < np.inf else float(rows.exposure.mean())

@@ -81,7 +81,7 @@ class Network(Neural):
         offset: str | None = None,
         base: Model | None = None,
         hidden: int | Sequence[int] = (64, 32),
-        activation: str = "relu",
+        activation: str = "silu",
         dropout: float = 0.0,
         l1: float = 0.0,
         l2: float = 0.0,
@@ -151,6 +151,7 @@ class CANN(Network):
     """A combined actuarial neural network: a network added to a frozen model, on the link scale.
 
     It takes its response, columns, family, exposure and weights from `base`, and starts as exactly that model.
+    Its default activation is ReLU, whose kinks find interactions from the first step.
     An unfitted base is fitted first. `formula` can give the network other inputs than the base's.
 
     Examples

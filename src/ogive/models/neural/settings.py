@@ -68,13 +68,13 @@ class Training:
         """With every setting filled in."""
         batch = self.batch_size or int(np.clip(2 ** round(np.log2(rows / 64)), 32, 1024))
         steps = max(1.0, rows * (1 - self.validation) / batch)
-        defaults = {
+        defaults: dict[str, Any] = {
             "batch_size": batch,
             "epochs": max(50, int(20_000 / steps)),
-            "learning_rate": 0.003,
+            "learning_rate": 0.006,
             "patience": max(3, int(500 / steps)),
             "averaging": max(1.0, 50 / steps),
-            "bins": int(np.clip(np.sqrt(rows) / 8, 2, 16)),
+            "bins": int(np.clip(np.sqrt(rows) / 6, 2, 24)),
         }
         return replace(self, **{name: value for name, value in defaults.items() if getattr(self, name) is None})
 

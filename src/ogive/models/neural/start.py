@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ogive.arrays import NUMPY, Array, Codes, dot, floats, moments, quantiles
+from ogive.arrays import NUMPY, Array, Codes, dot, floats, moments, quantiles, sum_by
 from ogive.data.rows import Rows
 from ogive.errors import FitError
 from ogive.models.neural.calibration import Prices
@@ -26,9 +26,9 @@ def condense(rows: Rows, size: int = 500) -> tuple[Codes, Array]:
     for first, count, points in ((0, zeros, size // 5), (zeros, len(rows) - zeros, size)):
         ranks = special.expit(np.linspace(-1, 1, points // 2) * np.log(count + 1.0))
         edges = np.union1d(edges, np.round(first + count * np.concatenate([ranks, np.linspace(0, 1, points // 2)])))
-    edges = edges.astype(np.intp)
-    shares = np.add.reduceat(rows.repeats[order], edges[:-1])
-    return order[(edges[:-1] + edges[1:] - 1) // 2], shares / shares.sum()
+    cuts = edges.astype(np.intp)
+    shares = np.add.reduceat(rows.repeats[order], cuts[:-1])
+    return order[(cuts[:-1] + cuts[1:] - 1) // 2], shares / shares.sum()
 
 
 class Start:
@@ -121,10 +121,10 @@ class Start:
         keys = np.round(np.log(rows.exposure * rows.weights), 1) * 1e3 + np.round(rows.offset, 1)
         rank = np.unique(keys, return_inverse=True)[1]
         groups = rank * min(24, rank.max() + 1) // (rank.max() + 1)
-        shares = np.bincount(groups, rows.repeats)
+        shares = sum_by(groups, rows.repeats)
 
         def average(values: Array, weights: Array) -> Array:
-            return np.bincount(groups, weights * values) / np.bincount(groups, weights)
+            return sum_by(groups, weights * values) / sum_by(groups, weights)
 
         logs = not self.head.family.real
         offset = np.log(average(np.exp(rows.offset), rows.volume)) if logs else average(rows.offset, rows.volume)
@@ -155,8 +155,8 @@ class Start:
             & (shares < 0.1)
             & (not head.family.counts)
         )
-        spikes = (parts.spreads < 1.5 * SPREAD_FLOOR) & (not head.family.counts) & (len(head.kinds) > 1)
-        self.constants = start._replace(follows=start.follows if head.tied else 1.0 * ~spikes, free=1.0 * ~rare)
+        spikes = (parts.spreads < 1.5 * SPREAD_FLOOR) & (not head.family.counts) & (parts.spreads < parts.spreads.max())
+        self.constants = start._replace(follows=start.follows if head.tied else floats(~spikes), free=1.0 * ~rare)
         return self.constants
 
     def balanced(self, outputs: Array) -> Constants:
@@ -182,7 +182,7 @@ class Start:
             def objective(change: Array) -> tuple[float, Array, Array]:
                 wrong = errors(change, some, True) + bias
                 levers = self._pricing(change, part, outputs[:, few], part.repeats / part.repeats.sum())[1]
-                value = float(change @ information @ change) / 2 + dot(weights, wrong**2)
+                value = float(change @ information @ change) / 2 + dot(weights, floats(wrong**2))
                 gradient = information @ change + 2 * levers @ (weights * wrong)
                 return (
                     (value if np.isfinite(levers).all() else np.inf),
@@ -191,21 +191,29 @@ class Start:
                 )
 
             change = _descend(objective, self.size, 12, 1e-4, 1e-6)
-            # What little is left of the mean's error goes in a shift of all the components.
+            # What little is left of the mean's error goes in a shift of all the components but the spikes.
             shift = np.zeros(self.size)
-            shift[self.head.logits : self.head.logits + len(self.head.kinds)] = 1
+            shift[self.head.logits : self.head.logits + len(self.head.kinds)] = self.constants.follows[:, 0]
             for _ in range(0 if self.head.tied else 50):
                 if abs(left := float(errors(change, slice(None), False)[0])) < 1e-4:
                     break
-                change -= left * shift
+                # The components that move may hold only part of the mean.
+                slope = (float(errors(change + 1e-4 * shift, some, False)[0] - errors(change, some, False)[0])) / 1e-4
+                change -= np.clip(left / max(slope, 0.01), -1, 1) * shift
         return self._moved(change[:, None])
+
+    def log_likelihood(self, constants: Constants, outputs: Array) -> float:
+        rows = self.all_rows
+        with np.errstate(all="ignore"):
+            parts = self.head.parts(NUMPY, outputs, rows.offset, constants)
+            return dot(rows.repeats, self.head.log_density(NUMPY, parts, rows, constants))
 
 
 def _descend(
     objective: Callable[[Array], tuple[float, Array, Array]],
     size: int,
     steps: int = 100,
-    tolerance: float = 3e-6,
+    tolerance: float = 2e-5,
     damping: float = 1e-2,
 ) -> Array:
     """Levenberg and Marquardt's method, from zero, on a value with its gradient and information."""
@@ -216,7 +224,7 @@ def _descend(
     for _ in range(steps):
         step = -np.linalg.solve(information + damping * np.diag(np.minimum(information.diagonal(), 1) + 1e-3), gradient)
         step /= max(1.0, float(abs(step).max()))
-        trial, hoped = objective(change + step), -dot(gradient, step)
+        trial, hoped = objective(change + step), -float(gradient @ step)
         gain = value - trial[0]
         if gain > 0:
             change, (value, gradient, information) = change + step, trial

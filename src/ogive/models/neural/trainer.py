@@ -26,8 +26,9 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "gpu": {"xla_gpu_deterministic_ops": True},
 }
 _COMPILING = threading.Lock()
-#: The prior precision of an embedding, in units of log-likelihood. It shrinks thin levels and leaves thick ones.
-_EMBEDDING_PRECISION = 10.0
+#: The precisions of normal priors on the embeddings and the weights. They fade as the data grow, so they shrink thin
+#: levels and small samples, and leave the rest.
+_EMBEDDING_PRECISION, _WEIGHT_PRECISION = 10.0, 0.7
 
 
 class Objective(Hashable, Protocol):
@@ -52,7 +53,9 @@ class Task:
     dropout: float
 
 
-def _epoch(layers: Layers, objective: Objective, drops: bool, state: Any, data: Any, order: Any, count: Any, knobs: Any) -> Any:
+def _epoch(
+    layers: Layers, objective: Objective, drops: bool, state: Any, data: Any, order: Any, count: Any, knobs: Any
+) -> Any:
     """`count` steps of Adam through the rows in `order`, then the loss of the averaged weights on the held-out rows."""
     numbers, codes, held_out, pieces, constants, l1, l2 = data
     rate, averaging, dropout, seed = knobs
@@ -102,7 +105,7 @@ def _compiled(layers: Layers, objective: Objective, drops: bool, shapes: Any, tr
 
 def _padded(size: int) -> int:
     """One of a few sizes, so that a slightly different number of rows does not compile again."""
-    unit = 2 ** max(size.bit_length() - 3, 9)
+    unit = 1 << max(size.bit_length() - 3, 9)
     return -(-size // unit) * unit
 
 
@@ -116,7 +119,9 @@ class Trainer:
         # Spare rows copy the first, with no weight, and fill the last batch.
         padding = np.minimum(np.arange(_padded(len(rows) + 1)), len(rows)) % len(rows)
         names = [field.name for field in fields(Rows)]
-        numbers = np.column_stack([*(getattr(rows, name) for name in names), task.positions]).astype(np.float32)[padding]
+        numbers = np.column_stack([*(getattr(rows, name) for name in names), task.positions]).astype(np.float32)[
+            padding
+        ]
         numbers[len(rows) :, names.index("repeats")] = 0
         flat = task.layers.initial(generator).astype(np.float32)
         self.state = flat, flat, optax.ScaleByAdamState(np.int32(0), 0 * flat, 0 * flat)
@@ -129,10 +134,11 @@ class Trainer:
 
     def _penalties(self) -> list[Any]:
         l1, l2 = np.zeros((2, len(self.state[0])))
-        for weights, values in ((l1, self.task.l1), (l2, 2 * self.task.l2)):
+        count = self.task.rows.repeats[self.training].sum()
+        for weights, values in ((l1, self.task.l1), (l2, 2 * self.task.l2 + _WEIGHT_PRECISION / count)):
             for part in self.task.layers.split(weights)[1::2]:
                 part[:] = values
-        self.task.layers.split(l2)[0][:] = _EMBEDDING_PRECISION / self.task.rows.repeats[self.training].sum()
+        self.task.layers.split(l2)[0][:] = _EMBEDDING_PRECISION / count
         return [l1.astype(np.float32), l2.astype(np.float32)]
 
     def _batches(self, order: Codes, size: int) -> Codes:
@@ -165,7 +171,9 @@ class Trainer:
                 state, rate, failures = best, rate / 5, failures + 1
                 arguments = self._arguments(rate, True)
                 if failures > 4 or failures == settings.epochs:
-                    raise FitError("The network's loss is not finite. Lower the learning rate, or check for extreme values.")
+                    raise FitError(
+                        "The network's loss is not finite. Lower the learning rate, or check for extreme values."
+                    )
             elif not validates or check < lowest - 1e-6:
                 best, best_epoch, lowest = state, epoch, check
             elif epoch - best_epoch >= settings.patience + failures:

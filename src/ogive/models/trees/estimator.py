@@ -62,7 +62,7 @@ class BoostedTrees(Flexible):
         offset: str | None = None,
         base: Model | None = None,
         monotone: Mapping[str, str | int] | None = None,
-        learning_rate: float = 0.07,
+        learning_rate: float = 0.1,
         leaves: int | None = None,
         rounds: int = 3000,
         dispersion: str = "trees",
@@ -111,6 +111,7 @@ class BoostedTrees(Flexible):
         )
         shares = gains / np.maximum(gains.sum(axis=1, keepdims=True), 1e-300)
         self.importances_ = pd.DataFrame(shares.T, [v.column for v in features.variables], ["mean", "dispersion"])
+        self.importances_ = self.importances_.groupby(level=0, sort=False).sum()
 
     def _splits(self, rows: Rows) -> list[tuple[Codes, Codes]]:
         if len(rows) > _BAGGED:
@@ -131,12 +132,15 @@ class BoostedTrees(Flexible):
         least = int(np.clip(len(rows) // 30, 1, 20))
         return {
             "learning_rate": self.learning_rate,
-            "num_leaves": self.leaves or int(np.clip(np.sqrt(size) / 5, 4, 63)),
+            "num_leaves": self.leaves or int(np.clip(np.sqrt(size) / 6 if size < 10**5 else 63, 5, 63)),
             "min_data_in_leaf": least,
             "min_data_in_bin": min(3, least),
             "min_data_per_group": min(100, 2 * least),
             "min_sum_hessian_in_leaf": 0.1 * least,
-            "lambda_l2": least / 2,
+            "lambda_l2": min(30, len(rows) / 50),
+            "cat_l2": min(300, len(rows) / 50),
+            "cat_smooth": min(300, len(rows) / 100),
+            "max_cat_threshold": 16,
             "max_delta_step": 3.0,
             "feature_fraction_bynode": 0.6 if len(self._features.variables) > 2 else 1.0,
             "seed": int(np.random.default_rng(self.random_state).integers(2**31)),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ogive.arrays import Array, quantiles
+from ogive.arrays import Array, quantiles, sum_by
 from ogive.data.rows import Rows
 from ogive.data.table import Table
 from ogive.models.flexible import input_columns
@@ -31,10 +31,12 @@ class Features:
         for variable in variables:
             ranks = Steps.fit(variable, table, rows.repeats) if variable.function == "fused" else None
             numbers.append((variable, ranks, observed(variable, _read(variable, ranks, table), rows.repeats)[2]))
+        # A number with few values is also offered as a factor, since single values can stand out from the curve.
+        lenient |= {v: True for term in formula.terms for v in term.variables if v.function == "exact"}
         factors = tuple((Levels.fit(variable, table, rows.volume), allow) for variable, allow in lenient.items())
         stand_ins = np.zeros((STAND_INS, len(numbers) + len(factors)))
         for j, (factor, _) in enumerate(factors, len(numbers)):
-            volumes = np.bincount(factor.codes(table, False), rows.volume)
+            volumes = sum_by(factor.codes(table, False), rows.volume)
             stand_ins[:, j] = quantiles(
                 np.arange(float(len(volumes))), volumes, (np.arange(STAND_INS) + 0.5) / STAND_INS
             )

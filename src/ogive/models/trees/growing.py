@@ -31,7 +31,7 @@ class Grower:
         self.settings = settings | {
             "verbosity": -1,
             "deterministic": True,
-            "force_col_wise": True,
+            "force_row_wise": True,
             "feature_pre_filter": False,
         }
         # On a small table, threads only wait for each other.

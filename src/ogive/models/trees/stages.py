@@ -11,7 +11,7 @@ from ogive.families import Family
 from ogive.models.trees.growing import Derivatives, Grower, Grown
 from ogive.solvers.loss import DispersionLoss
 
-_PATIENCE = 30
+_PATIENCE = 20
 
 
 class Stages:

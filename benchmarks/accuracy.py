@@ -1,0 +1,84 @@
+"""python -m benchmarks.accuracy: held-out scores of the default models on real data."""
+
+import time
+
+import numpy as np
+
+import ogive as og
+from benchmarks.common import read, split
+from ogive.comparison.contest import run_contest
+from ogive.comparison.plan import make_plan
+from ogive.data.rows import Roles
+from ogive.data.table import as_table
+
+
+def french_counts():
+    train, test = split("fremtpl2_frequency")
+    glm, network, trees = (
+        kind("ClaimNb ~ .", family="poisson", exposure="Exposure") for kind in (og.GLM, og.Network, og.BoostedTrees)
+    )
+    models = {
+        "GLM": glm,
+        "BoostedTrees": trees,
+        "Ensemble(Network)": og.Ensemble(network),
+        "Ensemble(CANN)": og.Ensemble(og.CANN(glm)),
+    }
+    models["Stack of trees and Ensemble(Network)"] = og.Stack([trees, models["Ensemble(Network)"]])
+    print("| Model | 100 x deviance | Fit, s |\n|---|--:|--:|")
+    for name in reversed(models):
+        start = time.perf_counter()
+        seconds = models[name].fit(train) and time.perf_counter() - start
+        print(
+            f"| {name} | {100 * og.compare({name: models[name]}, test)['deviance'].iloc[0]:.3f} | {seconds:.1f} |",
+            flush=True,
+        )
+
+
+def postcodes():
+    data, right = read("beMTPL97"), "coverage + fuel + bm + ageph"
+    jobs = {"nclaims": {"family": "poisson", "exposure": "expo"}, "average": {"family": "gamma", "weights": "nclaims"}}
+    for response, roles in jobs.items():
+        models = {extra: og.GLM(f"{response} ~ {right} {extra}", **roles) for extra in ("", "+ cred(postcode)")}
+        deviances = np.array(
+            [og.compare(models, data, baseline=False, random_state=seed)["deviance"] for seed in range(3)]
+        )
+        print(
+            response, "change in deviance with cred(postcode):", [f"{b / a - 1:+.2%}" for a, b in deviances], flush=True
+        )
+
+
+def winners():
+    """The contest sees four fifths of the rows. Its winner then meets the GLM on the rest."""
+    jobs = [
+        ("beMTPL97", Roles("nclaims", "expo"), None, []),
+        ("beMTPL97", Roles("amount"), "nclaims == 1", ["average", "expo"]),
+        ("beMTPL97", Roles("amount", "expo"), None, []),
+        ("ausprivauto0405", Roles("ClaimNb", "Exposure"), None, []),
+        ("ausprivauto0405", Roles("ClaimAmount"), "ClaimNb == 1", []),
+        ("ausprivauto0405", Roles("ClaimAmount", "Exposure"), None, []),
+        ("fremtpl2_frequency", Roles("ClaimNb", "Exposure"), None, []),
+        ("fremtpl2_severity", Roles("ClaimAmount"), None, []),
+        ("fremtpl2_frequency", Roles("Total", "Exposure"), None, []),
+    ]
+    totals = read("fremtpl2_severity").groupby("IDpol")["ClaimAmount"].sum()
+    print(
+        "| Data | Response | Winner | Log score less the GLM's | Standard error | Tail check | Seconds |\n|---|---|---|--:|--:|---|--:|"
+    )
+    for name, roles, condition, unused in jobs:
+        parts = [(part.query(condition) if condition else part).drop(columns=unused) for part in split(name)]
+        if roles.response == "Total":
+            parts = [part.assign(Total=read(name)["IDpol"].map(totals).fillna(0)) for part in parts]
+        start = time.perf_counter()
+        contest = run_contest(make_plan(as_table(parts[0]), roles))
+        seconds, winner = time.perf_counter() - start, contest.winner
+        table = og.compare({"winner": contest.models[winner or "glm"], "glm": contest.models["glm"]}, parts[1])
+        gap, error = table["log_score"]["winner"] - table["log_score"]["glm"], table["log_score_se"].max()
+        tail = "passes" if table["tail_ok"]["winner"] else "fails"
+        print(
+            f"| {name} | {roles.response} | {winner} | {gap:+.4f} | {error:.4f} | {tail} | {seconds:.0f} |", flush=True
+        )
+
+
+french_counts()
+postcodes()
+winners()
