@@ -1,11 +1,12 @@
-"""python -m benchmarks.accuracy: held-out scores of the default models on real data."""
+"""python -m benchmarks.accuracy [job ...]: held-out scores of the default models on real data."""
 
+import sys
 import time
 
 import numpy as np
 
 import ogive as og
-from benchmarks.common import read, split
+from benchmarks.common import clock, read, split
 from ogive.comparison.contest import run_contest
 from ogive.comparison.plan import make_plan
 from ogive.data.rows import Roles
@@ -23,15 +24,13 @@ def french_counts():
         "Ensemble(Network)": og.Ensemble(network),
         "Ensemble(CANN)": og.Ensemble(og.CANN(glm)),
     }
-    models["Stack of trees and Ensemble(Network)"] = og.Stack([trees, models["Ensemble(Network)"]])
+    models["Stack of trees and Ensemble(Network)"] = og.Stack([trees, og.Ensemble(network)])
+    models["Stack of GLM, trees and CANN"] = og.Stack([glm, trees, og.CANN(glm)])
     print("| Model | 100 x deviance | Fit, s |\n|---|--:|--:|")
     for name in reversed(models):
-        start = time.perf_counter()
-        seconds = models[name].fit(train) and time.perf_counter() - start
-        print(
-            f"| {name} | {100 * og.compare({name: models[name]}, test)['deviance'].iloc[0]:.3f} | {seconds:.1f} |",
-            flush=True,
-        )
+        timing = clock(lambda name=name: models[name].fit(train), 0)
+        deviance = 100 * og.compare({name: timing.value}, test)["deviance"].iloc[0]
+        print(f"| {name} | {deviance:.4f} | {timing.best:.1f} |", flush=True)
 
 
 def postcodes():
@@ -79,6 +78,6 @@ def winners():
         )
 
 
-french_counts()
-postcodes()
-winners()
+JOBS = {job.__name__: job for job in (french_counts, postcodes, winners)}
+for name in sys.argv[1:] or JOBS:
+    JOBS[name]()

@@ -129,6 +129,13 @@ LAWS = {
         og.Mixture([og.Mixture([og.Empirical([0, 1204]), og.LogNormal(7, 1)]), og.Gamma(50, 1)], [0.8, 0.2]),
         Blend([0.4, 0.4, 0.2], [points([0, 1204], [0.5, 0.5]), lognormal(7, 1), gamma(50, 1)]),
     ),
+    "tweedies": (
+        og.Mixture([og.Tweedie(100, 90, 1.6), og.Tweedie(160, 400, 1.3)]),
+        Blend(
+            [w / 2 for w in compound(100, 90, 1.6, 14).weights + compound(160, 400, 1.3, 14).weights],
+            compound(100, 90, 1.6, 14).parts + compound(160, 400, 1.3, 14).parts,
+        ),
+    ),
     "count_or_amount": (
         og.Mixture([og.Poisson(2), og.Gamma(3, 0.5)]),
         Blend([0.5, 0.5], [stats.poisson(2), gamma(3, 0.5)]),

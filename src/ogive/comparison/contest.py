@@ -97,6 +97,10 @@ def _fit(name: str, contest: Contest, training: Table, seed: int) -> Model:
     if name != "stack":
         return _candidate(name, contest.plan, contest.models.get("glm"), seed).fit(training)
     fitted = {member: contest.models[member] for member in _STACKED if member in contest.models}
+    family = family_named(contest.plan.family)
+    if family.has_zero and not family.counts:
+        # A mixture of Tweedie laws with others takes milliseconds a row to score.
+        fitted.pop("mdn", None)
     if len(fitted) < 2:
         raise ValueError(f"A stack needs two or more of {', '.join(_STACKED)}.")
     stack = Stack({member: _candidate(member, contest.plan, None, seed) for member in fitted}, random_state=seed)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ogive.arrays import NUMPY, Array, Codes, Number, floats
 from ogive.distributions import densities, quadrature
 from ogive.distributions.amounts import gamma_tail
-from ogive.distributions.base import NonNegative, parameter, positive
+from ogive.distributions.base import Distribution, NonNegative, parameter, positive
 from ogive.threads import ranges, threaded
 
 
@@ -84,18 +84,40 @@ class Tweedie(NonNegative):
         count, claim_shape, scale = self._claims()
         return generator.gamma(generator.poisson(count, shape) * claim_shape, scale)
 
+    def _log_cf(self, t: Number) -> tuple[Array, Array]:
+        """The real and imaginary parts of the log characteristic function, for t in units of 1 / a claim's scale."""
+        count, shape, _ = self._claims()
+        fade, turn = -shape / 2 * np.log1p(t * t), shape * np.arctan(t)
+        # Arranged to avoid cancellation at small t.
+        return count * (np.expm1(fade) * np.cos(turn) - 2 * np.sin(turn / 2) ** 2), count * np.exp(fade) * np.sin(turn)
+
+    def _grid(self) -> tuple[Array, float]:
+        """Nearly equal claims make the cf oscillate, and rare ones leave its scale to the single claim."""
+        count, shape, _ = self._claims()
+        return np.sqrt(np.maximum(count, 1)) * (1 + shape), 0.22 / float(np.sqrt(1 + shape.max()))
+
     def _pair_min(self) -> Array:
-        count, shape, scale = self._claims()
+        return self.mu - self._claims()[2] * quadrature.half_mean_difference(
+            lambda t: 2 * self._log_cf(t)[0], *self._grid()
+        )
 
-        def log_power(t: float) -> Array:
-            # The real part of a claim's cf less 1, without the cancellation at small t.
-            fade, turn = -shape / 2 * np.log1p(t * t), shape * np.arctan(t)
-            return 2 * count * floats(np.expm1(fade) * np.cos(turn) - 2 * np.sin(turn / 2) ** 2)
+    def _gap(self, other: Distribution) -> Array | None:
+        if not isinstance(other, Tweedie):
+            return None
+        scale, (sd, step) = self._claims()[2], self._grid()
+        ratio, apart = (
+            other._claims()[2] / scale,
+            abs(self.mu - other.mu) / np.sqrt(np.minimum(self._var(), other._var())),
+        )
+        if apart.max() > 10:
+            return None
 
-        # Nearly equal claims make the cf oscillate, and rare ones leave its scale to the single claim.
-        sd: Array = np.sqrt(np.maximum(count, 1) * (1 + shape) ** 2)
-        step = 0.22 / float(np.sqrt(1 + shape.max()))
-        return floats(self.mu - scale * quadrature.half_mean_difference(log_power, sd, step))
+        def squared_difference(t: float) -> Array:
+            (a, angle), (b, other_angle) = self._log_cf(t), other._log_cf(t * ratio)
+            return floats((np.exp(a) - np.exp(b)) ** 2 + 4 * np.exp(a + b) * np.sin((angle - other_angle) / 2) ** 2)
+
+        step = min(step, other._grid()[1]) * 1.5 / (1 + float(apart.max()) / 2)
+        return scale * quadrature.fourier(squared_difference, np.maximum(sd, other._grid()[0] * ratio), step)
 
 
 def log_density(y: Array, mean: Array, dispersion: Number, power: Number) -> Array:
