@@ -20,7 +20,7 @@ def network(**changes):
     return og.Network("MedHouseVal ~ .", **({"hidden": [30, 30], "activation": "leaky_relu"} | changes))
 
 
-print("Penalties: L1 sets weights to zero, and L2 only shrinks them.")
+print("Penalties: L1 sets weights to zero, and L2 mostly shrinks them. The share near zero:")
 penalised = {"none": network(), "L1": network(l1=1e-3), "L2": network(l2=1e-3)}
 weights = {name: model.fit(train).layer_weights()[0].ravel() for name, model in penalised.items()}
 near_zero = pd.Series({name: np.mean(abs(values) < 1e-3) for name, values in weights.items()})

@@ -34,7 +34,7 @@ if not TYPE_CHECKING:
     __all__ = sorted([*_HOME_OF, *_MODULES])
 
     def __getattr__(name: str) -> object:
-        if name in _MODULES:
+        if name in _MODULES or name in _HOMES:
             return import_module(f"ogive.{name}")
         if name not in _HOME_OF:
             raise AttributeError(f"module 'ogive' has no attribute {name!r}")

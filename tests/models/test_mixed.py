@@ -98,6 +98,15 @@ def test_nested_variances_and_slopes_are_recovered():
     assert_allclose(model.coef_["x"], 0.05, atol=0.01)
 
 
+@pytest.mark.parametrize("family", ["gamma", "lognormal", "inverse_gaussian", "tweedie", "negative_binomial"])
+def test_levels_of_a_few_rows_leave_the_dispersion_and_variance_right(family):
+    generator = np.random.default_rng(0)
+    g = generator.integers(3000, size=18_000)
+    law = og.families.family_named(family).law(np.exp(generator.normal(0, 0.3, 3000))[g], 0.5, np.ones(len(g)), 1.0)
+    model = og.GLM("y ~ cred(g)", family=family).fit({"g": g, "y": law.sample(1, generator)[0]})
+    assert_allclose([model.dispersion_, model.variances_["g"] ** 0.5], [0.5, 0.3], rtol=0.15)
+
+
 def test_a_nested_table_is_that_of_classical_credibility(real):
     data = real("Pastes")[3:]
     glm, classical = (

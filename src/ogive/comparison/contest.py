@@ -149,7 +149,9 @@ def choose(
     if best != table["log_score"].idxmin() and len(sound) > 1:
         sound = rescore(list(sound.index))
     behind = sound["log_score"] - sound["log_score"].min()
-    winner = str(sound.index[behind <= 2 * sound["log_score_se"]][0])
+    # The GLM already shrinks towards the baseline, so giving up all rating takes a closer tie.
+    allowed = np.where(sound.index == "baseline", 1, 2) * sound["log_score_se"]
+    winner = str(sound.index[behind <= allowed][0])
     if winner == best:
         return winner, [
             f"{winner} has the best log score of the models that pass the balance and tail checks.",

@@ -117,10 +117,13 @@ class LogNormal(Family):
         return self.deviance(rows, mu)
 
     def _best_dispersion(self, rows: Rows, mu: Array, least: float) -> float:
+        return self.restricted_dispersion(rows, mu, float(rows.repeats.sum()))
+
+    def restricted_dispersion(self, rows: Rows, mu: Array, freedom: float) -> float:
         # The root of a quadratic, since the dispersion also moves the mean of log y.
-        weight, count = self.weight(rows), float(rows.repeats.sum())
+        weight = self.weight(rows)
         squares, slack = dot(weight, np.log(rows.rate / mu) ** 2), dot(rows.repeats**2, 1 / weight)
-        return 2 * squares / (count + float(np.sqrt(count**2 + squares * slack)))
+        return max(2 * squares / (freedom + float(np.sqrt(freedom**2 + squares * slack))), 1e-14)
 
 
 @dataclass(frozen=True)

@@ -132,6 +132,14 @@ class Family(ABC):
         """What multiplies the inverse curvature to give the covariance of the coefficients."""
         return max(self.pearson(rows, mu) / max(freedom, 1e-9), self._least_dispersion(rows, mu))
 
+    def cautious_scale(self, rows: Rows, mu: Array, freedom: float) -> float:
+        """The same, against which variances are estimated.
+
+        Pearson's statistic barely sees small claims, so alone it would let levels of one row explain themselves away.
+        The deviance sets a floor.
+        """
+        return max(self.error_scale(rows, mu, freedom), 0.9 * self.deviance(rows, mu) / max(freedom, 1e-9))
+
     def average(self, rows: Rows) -> float:
         """A rate from which a search can start."""
         return dot(rows.volume, rows.rate) / float(rows.volume.sum())
@@ -155,6 +163,10 @@ class Family(ABC):
         """The same, with the shape held."""
         least = self._least_dispersion(rows, mu)
         return self.with_dispersion(max(self._best_dispersion(rows, mu, least), least))
+
+    def restricted_dispersion(self, rows: Rows, mu: Array, freedom: float) -> float:
+        """The fitted dispersion, allowing for the noise that a fit with only `freedom` left has absorbed."""
+        return self.dispersion * float(rows.repeats.sum()) / freedom
 
     def _best_dispersion(self, rows: Rows, mu: Array, least: float) -> float:
         return self.deviance(rows, mu) / float(rows.repeats.sum())

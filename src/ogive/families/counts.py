@@ -144,10 +144,17 @@ class NegativeBinomial(_Counts):
         return 1e-15
 
     def _best_dispersion(self, rows: Rows, mu: Array, least: float) -> float:
-        count, mean = rows.y * rows.weights, mu * rows.exposure * rows.weights
-        share = rows.repeats * rows.spread / rows.weights
+        return self.restricted_dispersion(rows, mu, float(rows.repeats.sum()))
+
+    def restricted_dispersion(self, rows: Rows, mu: Array, freedom: float) -> float:
+        count, mean, least = rows.y * rows.weights, mu * rows.exposure * rows.weights, self._least_dispersion(rows, mu)
+        share, used = rows.repeats * rows.spread / rows.weights, max(float(rows.repeats.sum()) - freedom, 0.0)
+
+        def information(dispersion: float) -> float:
+            return dot(rows.repeats, mean / (1 + dispersion * rows.spread * mean / rows.weights)) if used else 1.0
+
         # Twice the slope of the likelihood at the Poisson limit, which is the peak if the slope is downhill.
-        excess = dot(share, (count - mean) ** 2 - count)
+        excess = dot(share, (count - mean) ** 2 - count + used * mean**2 / information(0))
         if excess <= 0:
             return least
         start = (
@@ -155,6 +162,9 @@ class NegativeBinomial(_Counts):
         )
 
         def likelihood(log_dispersion: float) -> float:
-            return dot(rows.repeats, self.log_density(NUMPY, rows, mu, np.exp(log_dispersion) * rows.spread))
+            # Cox and Reid's adjustment, with the degrees of freedom spread over the rows by their information.
+            dispersion = float(np.exp(log_dispersion))
+            plain = dot(rows.repeats, self.log_density(NUMPY, rows, mu, dispersion * rows.spread))
+            return plain - used / 2 * float(np.log(information(dispersion)))
 
         return float(np.exp(maximise(likelihood, np.log(start), np.log(least), 30)))

@@ -101,6 +101,9 @@ class StudentT(_Symmetric):
             return super().error_scale(rows, mu, freedom)
         return self.dispersion * float(rows.repeats.sum()) / max(freedom, 1e-9)
 
+    def cautious_scale(self, rows: Rows, mu: Array, freedom: float) -> float:
+        return self.error_scale(rows, mu, freedom)
+
     def pearson(self, rows: Rows, mu: Array) -> float:
         return super().pearson(rows, mu) * (self.df - 2) / self.df
 

@@ -65,7 +65,9 @@ def densities(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
         colour = ax.plot(smooth["y"], smooth["density"], label=f"Row {text(name)}")[0].get_color()
         masses.plot(atoms["y"], atoms["density"], "o", color=colour)
     if masses is not ax:
-        masses.set(ylabel="Probability of an exact amount (points)", ylim=(0, None))
+        masses.set(
+            ylabel="Probability of an exact amount (points)", ylim=(0, 1.1 * table["density"][table["atom"]].max())
+        )
     ax.set_ylim(bottom=0)
     ax.legend(frameon=False)
     return ax

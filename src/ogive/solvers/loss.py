@@ -45,6 +45,7 @@ class Deviance:
     rows: Rows
     #: Whether the family's dispersion is known, rather than to be estimated.
     known: bool = False
+    cautious: bool = False
 
     def __post_init__(self) -> None:
         # Computed once here, so that each chunk gets a view.
@@ -77,7 +78,8 @@ class Deviance:
             return 1.0
         if self.known:
             return self.family.dispersion
-        return self.family.error_scale(self.rows, self.family.link.rate(NUMPY, eta), freedom)
+        estimate = self.family.cautious_scale if self.cautious else self.family.error_scale
+        return estimate(self.rows, self.family.link.rate(NUMPY, eta), freedom)
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,9 @@ def estimate_strengths(
     tolerance, damping, previous = (1e-5 if newton.loss.quadratic else 5e-4), 1.0, np.zeros(len(sets))
     for _ in range(200):
         model = _Working(newton, fixed + scale * known, sets, log_lam, count)
-        best, moved = model.search(bounds, tolerance)
+        # A quadratic model of another loss cannot be trusted far towards less shrinkage.
+        lowest = bounds[0] if newton.loss.quadratic else np.maximum(bounds[0], np.minimum(log_lam, typical) - 1.5)
+        best, moved = model.search((lowest, bounds[1]), tolerance)
         change = (best.log_lam - log_lam) * np.minimum(best.freedom, 1)
         # The model ignores how the Hessian moves with the fit, which can make the rounds overshoot in turn.
         damping = damping / 2 if change @ previous < -0.5 * previous @ previous else min(1.0, damping * 1.3)

@@ -226,10 +226,8 @@ class Credibility(Model):
             self.family_ = family.with_dispersion(self.variances_["residual"])
         elif family.scaled:
             # Each level's estimate has absorbed Z of a degree of freedom.
-            count = float(rows.repeats.sum())
-            self.family_ = self.family_.with_dispersion(
-                self.family_.dispersion * count / (count - float(self._tiers[-1].z.sum()))
-            )
+            freedom = float(rows.repeats.sum() - self._tiers[-1].z.sum())
+            self.family_ = self.family_.with_dispersion(self.family_.restricted_dispersion(rows, mu, freedom))
         self.dispersion_ = self.family_.dispersion
 
     def _on_prior(self, estimate: Array, error: Array, prior: Array | None) -> tuple[Array, Array]:

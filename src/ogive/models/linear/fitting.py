@@ -69,18 +69,21 @@ class Fit:
         return self.family.coupled or self.rule.formula is not None
 
     def _loss(self) -> Deviance:
-        return Deviance(self.family, self.nudged, known=self.rule.value is not None)
+        return Deviance(self.family, self.nudged, known=self.rule.value is not None, cautious=bool(self.model.columns))
 
     def _settle(self, solve: Callable[[Deviance], Point], exact: bool) -> None:
         history: list[tuple[float, float]] = []
-        for _ in range(200):
+        freedom = 0.0
+        for turn in range(200):
             before, spread = self.family, self.rows.spread
             self.point = solve(self._loss())
             self.mu = self.family.link.rate(NUMPY, self.point.eta)
             if not exact and not self._coupled:
                 return
-            self._measure(exact)
-            self.family = self._reshaped()
+            self._measure()
+            # A lasso's degrees of freedom jump, and could keep the turns cycling.
+            freedom = self.residual_freedom if turn < 8 else freedom
+            self.family = self._reshaped(freedom)
             change = _change(before, self.family) + float(
                 abs(np.log(self.rows.spread / spread)).max() if self.scatter else 0
             )
@@ -90,7 +93,7 @@ class Fit:
             self.family = _extrapolated(self.family, history)
         raise FitError(f"The {self.family.name} family's dispersion and shape did not converge. Give dispersion=.")
 
-    def _measure(self, exact: bool) -> None:
+    def _measure(self) -> None:
         """The covariance, from the expected information as in R, and the degrees of freedom."""
         model, loss = self.model, self._loss()
         self.information = self.point.curvature
@@ -101,17 +104,18 @@ class Fit:
         self.residual_freedom = self.observations - float(self.freedom.sum())
         self.scale = loss.scale(self.point.eta, self.residual_freedom)
 
-    def _reshaped(self) -> Family:
+    def _reshaped(self, freedom: float) -> Family:
         if self.rule.formula is not None:
             return self._fit_scatter(self.rule.formula)
         family = self.family.fit_shape(self.rows, self.mu, hold_dispersion=self.rule.value is not None)
-        if self.rule.value is not None or not family.scaled:
+        if self.rule.value is not None or not family.dispersed:
             return family
         # Shrunken effects absorb some of the noise, and the restricted likelihood gives it back.
-        restricted = self.observations / max(self.residual_freedom, 1e-6) if self.model.columns else 1.0
-        self.likeliest = family.dispersion * restricted
+        self.likeliest = family.dispersion
+        if self.model.columns:
+            self.likeliest = family.restricted_dispersion(self.rows, self.mu, max(freedom, 1e-3))
         if self.rule.pearson:
-            return family.with_dispersion(max(family.pearson(self.rows, self.mu) / self.residual_freedom, 1e-300))
+            return family.with_dispersion(max(family.pearson(self.rows, self.mu) / max(freedom, 1e-3), 1e-300))
         return family.with_dispersion(self.likeliest)
 
     def _fit_scatter(self, formula: Formula) -> Family:
