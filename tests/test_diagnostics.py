@@ -27,7 +27,7 @@ def fitted():
 def test_a_right_model_looks_calibrated_in_spite_of_its_atoms(fitted):
     assert_allclose(diagnostics.pit_histogram(*fitted)["density"], 1, atol=0.06)
     assert_allclose(*diagnostics.pp(*fitted).to_numpy().T, atol=0.005)
-    assert_allclose(*diagnostics.qq(*fitted).query("abs(normal) < 2.5").to_numpy().T, atol=0.1)
+    assert_allclose(*diagnostics.qq(*fitted).query("abs(normal) < 3").to_numpy().T, atol=0.1)
     table = diagnostics.coverage(*fitted)
     assert_allclose(table["observed"], table.index, atol=0.005)
     layers = diagnostics.layer_costs(*fitted)

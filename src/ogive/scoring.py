@@ -70,7 +70,9 @@ def pit(dist: Distribution, y: ArrayLike, random_state: Seed = 0) -> Array:
     array([0.5])
     """
     low, high = pit_range(dist, y)
-    return low + (high - low) * np.random.default_rng(random_state).random(high.shape)
+    # A stream of its own: data simulated from the same seed would otherwise be correlated with these draws.
+    generator = np.random.default_rng(random_state).spawn(1)[0]
+    return low + (high - low) * generator.random(high.shape)
 
 
 def pit_range(dist: Distribution, y: ArrayLike) -> tuple[Array, Array]:

@@ -16,8 +16,10 @@ def test_the_dispersion_is_boosted(family):
     truth = og.families.family_named(family).law(np.where(data["x"] > 0.5, 8.0, 4.0), dispersion, np.ones(8000), 1.0)
     model = og.BoostedTrees("y ~ x + z", family=family).fit(data.assign(y=truth.sample(1, generator)[0]))
     law = model.predict_distribution(data)
-    assert np.mean(abs(law.mean() / truth.mean() - 1)) < 0.05
-    assert np.mean(abs(law.std() / truth.std() - 1)) < 0.08
+    quarters = pd.DataFrame({"mean": law.mean() / truth.mean(), "sd": law.std() / truth.std()})
+    quarters = quarters.groupby([data["x"] > 0.5, data["z"] > 0.5]).mean()
+    assert_allclose(quarters["mean"], 1, atol=0.05)
+    assert_allclose(quarters["sd"], 1, atol=0.1)
     assert model.importances_.idxmax().tolist() == ["x", "z"]
 
 

@@ -142,7 +142,7 @@ class _Working:
         hessian = np.where(np.outer(exact, exact), 2 * average - expected, average) - np.diag(trial.gradient)
         return floats(hessian - (0 if self.pearson is None else np.outer(sizes, sizes) / (2 * self.residual_freedom)))
 
-    def _direction(self, trial: _Trial, bounds: tuple[Array, Array]) -> Array:
+    def _direction(self, trial: _Trial, bounds: tuple[Array, Array], steepest: bool = False) -> Array:
         gradient, freedom = trial.gradient, trial.freedom
         # Near zero variance the criterion flattens out, and Newton's steps would crawl in either direction.
         leaving, returning = (freedom < 0.02) & (gradient <= 0), (freedom < 1e-3) & (gradient > 0.02 * freedom)
@@ -152,8 +152,20 @@ class _Working:
             size = np.sqrt(freedom[free])
             values, vectors = np.linalg.eigh(self._hessian(trial)[np.ix_(free, free)] / np.outer(size, size))
             newton = -vectors @ (vectors.T @ (gradient[free] / size) / np.maximum(abs(values), 1e-5)) / size
-            step[free] = newton / max(1.0, float(abs(newton).max()) / 3)
+            room = np.clip((trial.log_lam - bounds[0])[free], 0, 3)
+            # Shortened as a whole, since a step that is cut short in one direction alone may lead uphill.
+            share = float(np.min(np.where(newton < 0, room, 3) / np.maximum(abs(newton), 1e-300)))
+            downhill = -2 * gradient[free] / freedom[free]
+            step[free] = np.clip(downhill, -1, 1) if steepest or share < 1e-3 else newton * min(1.0, share)
         return floats(np.clip(trial.log_lam + step, *bounds) - trial.log_lam)
+
+    def _lower(self, best: _Trial, step: Array) -> _Trial | None:
+        for _ in range(12):
+            trial = self.trial(best.log_lam + step, differentiate=False)
+            if trial.value <= best.value + 1e-12 * abs(best.value) + 1e-9:
+                return trial
+            step = step / max(2.0, float(abs(step).max()) / 3)
+        return None
 
     def search(self, bounds: tuple[Array, Array], tolerance: float) -> tuple[_Trial, float]:
         """The minimum, and how far it was from the start."""
@@ -165,12 +177,11 @@ class _Working:
             first = length if first is None else first
             if length < 1e-2 * tolerance and abs(step).max() < 1:
                 break
-            for _ in range(12):
-                trial = self.trial(best.log_lam + step, differentiate=False)
-                if trial.value <= best.value + 1e-12 * abs(best.value) + 1e-9:
-                    break
-                step = np.clip(step / 2, -3, 3)
-            else:
+            trial = self._lower(best, step) or self._lower(best, self._direction(best, bounds, steepest=True))
+            if trial is None:
+                # Only rounding may stop a search; anything else must not pass for convergence.
+                if abs(dot(best.gradient, step)) > 1e-3:
+                    return best, np.inf
                 break
             best = self._differentiated(trial)
             if length < max(tolerance, 0.1 * first) and abs(step).max() < 3:

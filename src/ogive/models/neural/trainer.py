@@ -25,6 +25,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "cpu": {"xla_cpu_prefer_vector_width": 512, "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"},
     "gpu": {"xla_gpu_deterministic_ops": True},
 }
+_WARM_UP = 150
 _COMPILING = threading.Lock()
 #: The precisions of normal priors on the embeddings and the weights. They fade as the data grow, so they shrink thin
 #: levels and small samples, and leave the rest.
@@ -78,8 +79,10 @@ def _epoch(
             masks = [(draw >= dropout) / (1 - dropout) for draw in draws]
         value, slopes = jax.value_and_grad(loss)(layers.split(flat), batches[step], batch_codes[step], masks)
         gradient = jnp.concatenate([slope.ravel() for slope in slopes])
+        # At first the data have no pull on the inner layers, and a ridge at full strength would empty them.
+        fade = jnp.minimum(moments.count / _WARM_UP, 1.0) ** 4
         # A batch that overflows moves nothing, and the epoch's loss reports it.
-        gradient = jnp.where(jnp.isfinite(gradient), gradient, 0) + l2 * flat + l1 * jnp.sign(flat)
+        gradient = jnp.where(jnp.isfinite(gradient), gradient, 0) + fade * l2 * flat + l1 * jnp.sign(flat)
         update, moments = _ADAM.update(gradient, moments)
         flat = flat - rate * update
         return (flat, average + averaging * (flat - average), moments), total + value

@@ -92,4 +92,5 @@ class Grower:
         for _ in range(booster.current_iteration() - (kept if best_round else 0)):
             booster.rollback_one_iter()
         training, held_out = (self._scores(booster, index).copy() for index in (0, 1))
-        return Grown(booster.free_dataset() if best_round else None, training, held_out)
+        # The booster that trained holds a score for every row, so only its trees are kept.
+        return Grown(lightgbm.Booster(model_str=booster.model_to_string()) if best_round else None, training, held_out)

@@ -39,13 +39,15 @@ class Stages:
     def run(self, dispersion: bool) -> None:
         self._reshape()
         self._grow(0, self._mean)
-        if dispersion:
+        for _ in range(3 * dispersion):
             self._reshape()
+            before = len(self.boosters[1])
             self._grow(1, self._dispersion)
-            # Where the dispersion changes the mean's loss, the mean gets another turn.
-            if self.boosters[1] and self.family.coupled:
-                self._reshape()
-                self._grow(0, self._mean)
+            # Where the dispersion changes the mean's loss, the two take turns.
+            if len(self.boosters[1]) == before or not self.family.coupled:
+                return
+            self._reshape()
+            self._grow(0, self._mean)
 
     def _reshape(self) -> None:
         if self.family.dispersed:
@@ -89,22 +91,14 @@ class Stages:
 
     def _dispersion(self, grower: Grower, added: Array) -> Grown:
         def on(part: Codes) -> Derivatives:
-            rows, mu = self.rows.take(part), self.mu[part]
+            rows, mu, family = self.rows.take(part).but(spread=np.exp(added[1, part])), self.mu[part], self.family
             # Each part starts from its own level, so that the trees learn only how the dispersion varies.
-            level = (
-                self.family.fit_dispersion(rows, mu).dispersion
-                if rows.y.any() and self.family.scaled
-                else self.family.dispersion
-            )
-            loss = DispersionLoss(self.family, rows, mu)
-            fisher = (
-                loss.derivatives(slice(None), np.full(len(rows), np.log(level)))[2].sum()
-                / rows.repeats.sum()
-                * rows.repeats
-            )
+            family = family.fit_dispersion(rows, mu) if rows.y.any() and family.scaled else family
+            loss, start = DispersionLoss(family, rows, mu), np.log(family.dispersion) + added[1, part]
+            fisher = loss.derivatives(slice(None), start)[2].sum() / rows.repeats.sum() * rows.repeats
 
             def derivatives(eta: Array) -> tuple[float, Array, Array]:
-                value, slope, curvature = loss.derivatives(slice(None), np.log(level) + eta)
+                value, slope, curvature = loss.derivatives(slice(None), start + eta)
                 return value, slope, (curvature + fisher) / 2
 
             return derivatives
