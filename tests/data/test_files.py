@@ -14,6 +14,7 @@ SAVED = {
     "tabs": CLEAN.replace(",", "\t"),
     "title": "Claims, 2026,\n,,\n".replace("Claims, 2026,", "Claims of 2026,,") + CLEAN + ",,\n\n",
     "spaces and case": CLEAN.replace("2000,Gent", " 2000 , Gent ").replace("3000,Liège", "3000,LIÈGE"),
+    "blank line and full stop": CLEAN.replace("3000,Liège", "  \n3000,Liège."),
     "totals": CLEAN + "Total,,13284.75\n",
 }
 

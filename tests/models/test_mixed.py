@@ -25,6 +25,7 @@ def test_reml_agrees_with_lme4(real, name, formula, weights, sds):
 
 
 def test_three_crossed_factors_agree_with_lme4(real):
+    # lme4 stops 1e-6 short of the best restricted likelihood, which moves its smallest figure by 1.6e-5.
     model = og.GLM("y ~ service + cred(s) + cred(d) + cred(dept)").fit(real("InstEval"))
     assert_allclose(np.sqrt(list(model.variances_.values())), [0.325567, 0.515, 0.083122, 1.177498], atol=2e-5)
 

@@ -1,5 +1,6 @@
 """The commands and their arguments. Each imports what it needs when it runs, so that --help is instant."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -90,6 +91,8 @@ def credibility(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (ValueError, OSError) as error:

@@ -24,7 +24,7 @@ def _number(decimal: str) -> str:
 
 def tidy(text: "pd.Series[Any]") -> "pd.Series[Any]":
     """Without stray spaces, and with the usual words for missing as missing."""
-    cleaned = text.str.normalize("NFC").str.replace("[\u00a0\u202f]", " ", regex=True).str.strip()
+    cleaned = text.str.normalize("NFC").str.replace("[\\x00-\\x20\u00a0\u202f]+", " ", regex=True).str.strip()
     return cleaned.mask(cleaned.str.lower().isin(_MISSING))
 
 
@@ -70,8 +70,9 @@ def typed(table: Table, name: str, decimal: str | None, likely_decimal: str | No
         table.require(
             name, (best | ~given)[codes], "is not a number like the rest of the column", "Correct or empty those cells."
         )
-    # Spellings that differ only in case are one level, under the commonest.
-    spellings = pd.DataFrame({"text": text, "key": text.str.lower(), "count": counts}).sort_values(
+    # Spellings that differ only in case, width or a final full stop are one level, under the commonest.
+    keys = text.str.normalize("NFKC").str.lower().str.rstrip(".")
+    spellings = pd.DataFrame({"text": text, "key": keys, "count": counts}).sort_values(
         "count", ascending=False, kind="stable"
     )
     return spread(spellings.groupby("key", dropna=False)["text"].transform("first").sort_index().astype("category"))

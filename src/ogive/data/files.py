@@ -72,7 +72,7 @@ def _read_delimited(path: Path, encoding: str) -> tuple[pd.DataFrame, str]:
         ) from None
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as connection:
         plain = Path(folder) / "table.csv"
-        plain.write_text(content, "utf-8", newline="\n")
+        plain.write_text(re.sub(r"(?m)^ +$", "", content), "utf-8", newline="\n")
         options = "all_varchar = true, header = false, comment = '', sample_size = -1"
         try:
             separator = connection.execute(f"select Delimiter from sniff_csv(?, {options})", [str(plain)]).fetchall()[
