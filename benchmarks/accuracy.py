@@ -61,7 +61,8 @@ def winners():
     ]
     totals = read("fremtpl2_severity").groupby("IDpol")["ClaimAmount"].sum()
     print(
-        "| Data | Response | Winner | Log score less the GLM's | Standard error | Tail check | Seconds |\n|---|---|---|--:|--:|---|--:|"
+        "| Data | Response | Winner | Log score less the GLM's | Standard error | Tail check | Seconds |"
+        "\n|---|---|---|--:|--:|---|--:|"
     )
     for name, roles, condition, unused in jobs:
         parts = [(part.query(condition) if condition else part).drop(columns=unused) for part in split(name)]

@@ -27,7 +27,7 @@ def epoch():
 
     def mine(epochs):
         training = og.Training(epochs, 64, 0.001, validation=0.2, patience=epochs, averaging=0, bins=1)
-        return og.MDN(components=2, family="gamma", hidden=(64, 64), training=training).fit(x, y)
+        return og.MDN(components=2, family="gamma", hidden=(64, 64), activation="relu", training=training).fit(x, y)
 
     ours = _per_epoch(mine, 5, 105)
 

@@ -40,7 +40,7 @@ def estimate_strengths(
     scale = newton.loss.scale(newton.point.eta, count) if known.any() else 1.0
     if start is None:
         newton.minimise(Penalty(_ridge(fixed + scale * known, sets, log_lam)), 0.02)
-    tolerance, damping, previous = (1e-5 if newton.loss.quadratic else 5e-4), 1.0, np.zeros(len(sets))
+    tolerance, damping, previous = (1e-5 if newton.loss.quadratic else 3e-3), 1.0, np.zeros(len(sets))
     for _ in range(200):
         model = _Working(newton, fixed + scale * known, sets, log_lam, count)
         # A quadratic model of another loss cannot be trusted far towards less shrinkage.
@@ -54,7 +54,7 @@ def estimate_strengths(
         travelled, _ = newton.advance(best.beta - newton.point.beta, Penalty(best.ridge))
         settled = not known.any() or abs(best.scale / scale - 1) < 1e-9
         log_lam, scale, previous = best.log_lam, best.scale, change
-        if moved < tolerance and settled and (travelled < 1e-3 or newton.loss.quadratic):
+        if moved < tolerance and settled and (travelled < 3e-3 or newton.loss.quadratic):
             return Strengths(best.ridge, log_lam, (best.freedom < 1e-5) & (best.gradient <= 1e-9), scale)
     raise FitError("The variances of the cred() and s() terms did not converge. Give tau= or lam=, or drop a term.")
 

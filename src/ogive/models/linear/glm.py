@@ -221,7 +221,7 @@ class GLM(Additive):
             grid = np.sort(floats(lams))[::-1] if lams is not None else curve.lams if curve else tuner.grid(shrinkage)
             if not (len(grid) and np.isfinite(grid).all() and grid[-1] > 0):
                 raise ValueError("lams is a list of positive numbers.")
-            betas, losses = zip(*((p.beta, p.loss) for p in tuner.walk(shrinkage, grid, None, 1e-5)), strict=True)
+            betas, losses = zip(*((p.beta, p.loss) for p in tuner.walk(shrinkage, grid, None, 1e-4)), strict=True)
             columns = {"lam": grid}
             if shrinkage.kind == "cred":
                 columns["tau"] = np.sqrt(self._scale / (self._count * grid)) / self._units(shrinkage.name)

@@ -11,7 +11,7 @@ from ogive.arrays import NUMPY, Array, Codes, dot, floats, moments, quantiles, s
 from ogive.data.rows import Rows
 from ogive.errors import FitError
 from ogive.models.neural.calibration import Prices
-from ogive.models.neural.components import LOMAX, SPREAD_FLOOR, Constants, MixtureHead
+from ogive.models.neural.components import LOMAX, SPREAD_FLOOR, Constants, MixtureHead, Parts
 
 #: A component with fewer rows than this has no covariates of its own, if it is a small part of the whole.
 _RARE = 500
@@ -103,9 +103,17 @@ class Start:
 
     def _likelihood(self, change: Array, outputs: Array) -> tuple[float, Array, Array]:
         """Minus the mean log density of the condensed rows, its gradient, and its information."""
-        start, outputs, rows = self._nudged(change, self.rows, outputs)
-        parts = self.head.parts(NUMPY, outputs, rows.offset, start)
-        density = self.head.log_density(NUMPY, parts, rows, start).reshape(self.size + 1, -1)
+        if outputs.shape[1] == 1 and not self.rows.offset.any():
+            # Every row then has the same mixture, which is worked out once for each nudge.
+            start, _, rows = self._nudged(change, self.rows.take(slice(1)), outputs)
+            parts = Parts(
+                *(np.asarray(part)[..., None] for part in self.head.parts(NUMPY, outputs, rows.offset, start))
+            )
+            density = self.head.log_density(NUMPY, parts, self.rows, start._replace(atoms=start.atoms[..., None]))
+        else:
+            start, outputs, rows = self._nudged(change, self.rows, outputs)
+            density = self.head.log_density(NUMPY, self.head.parts(NUMPY, outputs, rows.offset, start), rows, start)
+        density = density.reshape(self.size + 1, -1)
         scores = (density[1:] - density[0]) / _NUDGE
         return -dot(self.shares, density[0]), -scores @ self.shares, (scores * self.shares) @ scores.T
 

@@ -22,7 +22,11 @@ from ogive.models.neural.settings import Training
 _ADAM = optax.scale_by_adam(b2=0.99, eps=1e-7)
 #: On a CPU the steps are so small that one thread runs them fastest, which this scheduler brings about.
 _OPTIONS: dict[str, dict[str, Any]] = {
-    "cpu": {"xla_cpu_prefer_vector_width": 512, "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"},
+    "cpu": {
+        "xla_cpu_prefer_vector_width": 512,
+        "xla_llvm_disable_expensive_passes": True,
+        "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+    },
     "gpu": {"xla_gpu_deterministic_ops": True},
 }
 _WARM_UP = 150
@@ -62,6 +66,8 @@ def _epoch(
     rate, averaging, dropout, seed = knobs
     first = len(fields(Rows))
 
+    # Traced once for training and validation, where their batches are of one size.
+    @partial(jax.jit, inline=True)
     def loss(parts: Any, batch: Any, codes: Any, masks: Any) -> Any:
         rows = Rows(*(batch[:, j] for j in range(first)))
         outputs = layers.activations(JAX, parts, pieces, batch[:, first:], codes, masks)[-1]
@@ -128,7 +134,12 @@ class Trainer:
         numbers[len(rows) :, names.index("repeats")] = 0
         flat = task.layers.initial(generator).astype(np.float32)
         self.state = flat, flat, optax.ScaleByAdamState(np.int32(0), 0 * flat, 0 * flat)
-        self.data = [numbers, task.codes[padding], self._batches(held_out, 512), task.pieces.astype(np.float32)]
+        self.data = [
+            numbers,
+            task.codes[padding],
+            self._batches(held_out, max(self.batch, 256)),
+            task.pieces.astype(np.float32),
+        ]
         self.data += [task.constants.astype(np.float32), *self._penalties()]
         leaves, tree = jax.tree.flatten((self.state, self.data, *self._arguments(0.0, False)))
         shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
