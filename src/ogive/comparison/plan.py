@@ -41,13 +41,13 @@ class Plan:
             f"{'cred' if lenient else 'C'}({quoted(v.column)})" for v, lenient in factors.items() if v.function == "C"
         ]
         terms += [quoted(variable.column) for variable in factors if variable.function != "C"]
+        exact = {v.column for term in parse(self.formula).terms for v in term.variables if v.function == "exact"}
         for variable in numbers:
-            direction = variable.option("monotone")
+            name, direction = quoted(variable.column), variable.option("monotone")
             if direction and not monotone:
                 raise FormulaError(f"It cannot keep {variable.column} {direction}.")
-            terms.append(
-                f"s({quoted(variable.column)}, monotone={direction!r})" if direction else quoted(variable.column)
-            )
+            options = [f"monotone={direction!r}"] * bool(direction) + ["exact=True"] * (variable.column in exact)
+            terms.append(f"s({', '.join([name, *options])})" if options else name)
         return f"{quoted(self.roles.response)} ~ {' + '.join(terms) or 1}"
 
     def lasso_formula(self) -> str:

@@ -39,7 +39,7 @@ class BoostedTrees(Flexible):
         The most trees for each parameter.
     dispersion : {"trees", "constant"}
 
-    The other parameters are those of `GLM`.
+    The other parameters are those of `GLM`. A fit sets `rounds_` and `importances_`, for the mean and the dispersion.
 
     Examples
     --------
