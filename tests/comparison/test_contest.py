@@ -49,6 +49,12 @@ def test_the_simplest_sound_model_within_error_wins():
     assert contest.choose(table.assign(tail_ok=False), True, lambda names: table.loc[names])[0] is None
 
 
+def test_the_baseline_wins_a_tie_only_if_the_training_rows_agree():
+    scores = {"log_score": [8.01, 8.0], "log_score_se": [0.01, 0], "training_balance": 1, "tail_ok": True}
+    table = pd.DataFrame(scores, ["baseline", "glm"])
+    assert [contest.choose(table, True, table.reindex, pays)[0] for pays in (False, True)] == ["baseline", "glm"]
+
+
 def test_one_failure_does_not_lose_the_others(monkeypatch):
     monkeypatch.setattr(og.BoostedTrees, "_fit", lambda *_: 1 / 0)
     plan = make_plan(as_table(og.datasets.simulate_houses(5000)), Roles("price"))

@@ -83,13 +83,13 @@ def run_contest(
     contest.table = compare(scored | dict(others or {}), held_out)
     contest.table["training_balance"] = pd.Series(balance)
     contest.table["seconds"] = pd.Series(contest.seconds)
-    contest.winner, contest.reasons = choose(
-        contest.table.loc[list(scored)],
-        not family_named(plan.family).real,
-        lambda pair: compare(
-            {name: scored[name] for name in pair}, held_out, resolution=contest.table.attrs["resolution"]
-        ),
-    )
+
+    def rescore(some: list[str]) -> pd.DataFrame:
+        return compare({name: scored[name] for name in some}, held_out, resolution=contest.table.attrs["resolution"])
+
+    flat, glm = (getattr(contest.models.get(name), "aic_", np.nan) for name in ("baseline", "glm"))
+    must_balance = not family_named(plan.family).real
+    contest.winner, contest.reasons = choose(contest.table.loc[list(scored)], must_balance, rescore, glm < flat - 10)
     return contest
 
 
@@ -126,11 +126,12 @@ def _candidate(name: str, plan: Plan, glm: Model | None, seed: int) -> Model:
 
 
 def choose(
-    table: pd.DataFrame, must_balance: bool, rescore: Callable[[list[str]], pd.DataFrame]
+    table: pd.DataFrame, must_balance: bool, rescore: Callable[[list[str]], pd.DataFrame], rating_pays: bool = False
 ) -> tuple[str | None, list[str]]:
     """The simplest sound model whose log score is within two standard errors of the best sound one's.
 
-    The rows of `table` run from simple to complex. `rescore` gives the table for some of them alone.
+    The rows of `table` run from simple to complex. `rescore` gives the table for some of them alone. With rare
+    claims, held-out rows often cannot tell the GLM from the baseline; `rating_pays` says that the training rows can.
     """
     unbalanced = must_balance & (abs(table["training_balance"] - 1) > _BALANCE)
     bad_tail = ~table["tail_ok"].astype(bool)
@@ -149,9 +150,11 @@ def choose(
     if best != table["log_score"].idxmin() and len(sound) > 1:
         sound = rescore(list(sound.index))
     behind = sound["log_score"] - sound["log_score"].min()
-    # The GLM already shrinks towards the baseline, so giving up all rating takes a closer tie.
-    allowed = np.where(sound.index == "baseline", 1, 2) * sound["log_score_se"]
-    winner = str(sound.index[behind <= allowed][0])
+    tied = list(sound.index[behind <= 2 * sound["log_score_se"]])
+    if rating_pays and tied[:2] == ["baseline", "glm"]:
+        tied.remove("baseline")
+        reasons.insert(0, "The baseline ties on the held-out rows, but the training rows clearly favour the GLM.")
+    winner = str(tied[0])
     if winner == best:
         return winner, [
             f"{winner} has the best log score of the models that pass the balance and tail checks.",
