@@ -78,7 +78,7 @@ def _read_delimited(path: Path, encoding: str) -> tuple[pd.DataFrame, str]:
             separator = connection.execute(f"select Delimiter from sniff_csv(?, {options})", [str(plain)]).fetchall()[
                 0
             ][0]
-            rows: Any = connection.execute(f"from read_csv(?, {options})", [str(plain)]).to_arrow_table()
+            rows: Any = connection.sql(f"from read_csv(?, {options})", params=[str(plain)]).to_arrow_table()
         except duckdb.Error as error:
             cause = str(error).split("\n")[0].replace(str(plain), str(path))
             raise DataError(
