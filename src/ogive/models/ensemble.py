@@ -164,11 +164,11 @@ class MCDropout(Committee):
             member._masks = [mask[i] / np.maximum(mask.mean(axis=0), 1e-9) for mask in kept]
         # Under a log link, noise in the predictor raises the mean. The passes are brought back to the network's total.
         table, rows = network._checked(*network._observed(network._table(X), X, y, sample_weight), network.family_)
-        ratio = dot(rows.volume, network._rate(table) * self.passes) / sum(
-            dot(rows.volume, m._rate(table)) for m in members
-        )
-        for member in members if not network.family_.real else []:
-            member._rescale(ratio)
+        if not network.family_.real:
+            total = sum(dot(rows.volume, member._rate(table)) for member in members)
+            ratio = dot(rows.volume, network._rate(table) * self.passes) / total
+            for member in members:
+                member._rescale(ratio)
         return list(members)
 
 

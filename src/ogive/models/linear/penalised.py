@@ -36,7 +36,6 @@ class Penalised:
         self.beta = np.zeros(predictor.width)
         self.beta[_constant_columns(predictor)] = start
         self.aliased: Codes | None = None
-        self.scale = 1.0
         self._log_lams: dict[Shrinkage, float] = {}
 
     def hold(self, lams: Mapping[str, float]) -> None:
@@ -101,7 +100,7 @@ class Penalised:
             warm = np.array([self._log_lams[s] for s in free]) if self._log_lams else None
             with self._explained():
                 found = estimate_strengths(newton, ridge, known, [self.columns[s] for s in free], warm)
-            self._log_lams, ridge, self.scale = dict(zip(free, found.log_lam, strict=True)), found.ridge, found.scale
+            self._log_lams, ridge = dict(zip(free, found.log_lam, strict=True)), found.ridge
             for shrinkage in [s for s in free + with_tau if s.kind != "tuned"]:
                 self.lams[shrinkage] = float(ridge[self.columns[shrinkage][0]]) / self.count
             for shrinkage in [s for s, gone in zip(free, found.vanished, strict=True) if gone and s.kind != "tuned"]:
