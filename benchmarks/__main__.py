@@ -5,9 +5,9 @@ import subprocess
 import sys
 import tempfile
 
-from benchmarks import linear, nonlinear
+from benchmarks import linear, nonlinear, uses
 
-JOBS = {job.__name__: job for job in (*linear.JOBS, *nonlinear.JOBS)}
+JOBS = {job.__name__: job for job in (*linear.JOBS, *nonlinear.JOBS, *uses.JOBS)}
 
 if sys.argv[1:2] == ["--here"]:
     print(JOBS[sys.argv[2]]().row(), flush=True)

@@ -16,7 +16,8 @@ SIZE_FORMULA = "ClaimAmount ~ " + " + ".join(LECTURE)
 def read(name):
     if "OGIVE_DATA" not in os.environ:
         sys.exit("Set OGIVE_DATA to the folder of real data.")
-    return pd.read_parquet(Path(os.environ["OGIVE_DATA"]) / f"{name}.parquet")
+    path = Path(os.environ["OGIVE_DATA"]) / f"{name}.parquet"
+    return pd.read_parquet(path) if path.exists() else pd.read_csv(path.with_suffix(".csv"))
 
 
 def split(name):

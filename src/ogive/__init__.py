@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ogive.distributions import *  # noqa: F403
     from ogive.errors import *  # noqa: F403
     from ogive.families import tweedie as tweedie
+    from ogive.forecast import *  # noqa: F403
     from ogive.models import *  # noqa: F403
     from ogive.scoring import *  # noqa: F403
 
@@ -23,6 +24,7 @@ _HOMES = {
     "NegativeBinomial Normal Poisson StudentT Tweedie",
     "errors": "DataError FitError FitWarning FormulaError",
     "families": "tweedie",
+    "forecast": "Autoregression Forecast",
     "models": "BoostedTrees CANN Credibility Ensemble Folds GLM MCDropout "
     "MDN Model Network Stack Stagewise TemperatureScaled Training dead_units",
     "scoring": "crps log_score pinball pit",

@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Sequence
+from numbers import Integral
 from pathlib import Path
 
 
@@ -33,3 +34,9 @@ def warn(message: str) -> None:
 def listing(items: Sequence[object], most: int = 5) -> str:
     """The first few items, for a message."""
     return ", ".join(str(item) for item in items[:most]) + (", ..." if len(items) > most else "")
+
+
+def require_whole(least: int = 1, **arguments: object) -> None:
+    for name, value in arguments.items():
+        if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+            raise ValueError(f"{name} is a whole number, {least} or more, not {value!r}.")

@@ -8,18 +8,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ogive as og
-from ogive.cli import main
-
-
-@pytest.fixture
-def ogive(monkeypatch, capsys):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["ogive", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_importing_loads_no_heavy_library():

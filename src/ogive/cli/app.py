@@ -22,6 +22,7 @@ Weights = Annotated[str | None, typer.Option(help="A column: the target is an av
 Models = Annotated[str | None, typer.Option(help="Some of baseline,glm,lasso,trees,cann,mdn,stack.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object in place of the table.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds the split and the models.")]
+Output = Annotated[Path | None, typer.Option("--output", "--out", "-o", help="A .csv, .tsv, .parquet or .xlsx file.")]
 Encoding = Annotated[str, typer.Option(help="A text file's encoding, such as cp1252 or utf-16.")]
 Decimal = Annotated[str | None, typer.Option(help="The decimal mark, . or , if the numbers leave it open.")]
 
@@ -88,6 +89,43 @@ def credibility(
     from ogive.cli.reading import load
 
     run(*load(file, target, exposure, weights, encoding, decimal), by, method, as_json)
+
+
+@app.command(epilog="Example: ogive forecast prices.csv --target Close --date Date --horizon 250 --chart fan.png")
+def forecast(
+    file: File,
+    target: Target,
+    horizon: Annotated[int, typer.Option(min=1, help="How many steps ahead.")],
+    date: Annotated[str | None, typer.Option(help="The column of dates. Without it, rows are in order.")] = None,
+    lags: Annotated[int | None, typer.Option(min=0, help="How many earlier steps to use. By default, by BIC.")] = None,
+    on: Annotated[str, typer.Option(help="What to model: auto, levels, differences or returns.")] = "auto",
+    season: Annotated[str | None, typer.Option(help="month, quarter, weekday, hour, or the steps in a cycle.")] = None,
+    paths: Annotated[int, typer.Option(min=1, help="How many paths to simulate.")] = 10_000,
+    output: Output = None,
+    chart: Annotated[Path | None, typer.Option(help="A .png, .svg or .pdf file for the fan chart.")] = None,
+    as_json: Json = False,
+    seed: Seed = 0,
+    encoding: Encoding = "utf-8",
+    decimal: Decimal = None,
+) -> None:
+    """Simulate the future of a series, with intervals."""
+    from ogive.cli.forecasting import draw_forecast, show_forecast
+    from ogive.cli.outputs import PICTURES, check_outputs
+    from ogive.cli.reading import load
+    from ogive.data.files import find_column
+    from ogive.data.writing import TABLE_SUFFIXES
+    from ogive.forecast import Autoregression
+    from ogive.forecast.series import read_history
+
+    check_outputs({"--output": (output, TABLE_SUFFIXES), "--chart": (chart, PICTURES)}, [file])
+    table, roles = load(file, target, None, None, encoding, decimal)
+    cycle = int(season) if season and season.isdecimal() else season
+    model = Autoregression(lags=lags, on=on, season=cycle, date=find_column(table, date), random_state=seed)
+    history = read_history(table, roles.response, model.date)
+    result = model.fit(history).simulate(horizon, paths)
+    if chart is not None:
+        draw_forecast(history, result, chart)
+    show_forecast(model, result, output, as_json)
 
 
 def main() -> None:

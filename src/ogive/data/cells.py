@@ -7,14 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ogive.arrays import Mask
+from ogive.data.dates import read_dates
 from ogive.data.table import Table
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "<na>"}
 _CURRENCY = r"[€$£¥]|\b(?:EUR|USD|GBP|CHF)\b"
-_ISO_DATE = r"\d{4}[-/]\d\d[-/]\d\d(?:[ T][\d:.]+(?:Z|[+-][\d:]+)?)?"
-_OTHER_DATE = (
-    r"(?:\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})(?: [\d:]+)?"
-)
 
 
 def _number(decimal: str) -> str:
@@ -54,12 +51,8 @@ def typed(table: Table, name: str, decimal: str | None, likely_decimal: str | No
             differ = (values["."] != values[","]).to_numpy() & given
             table.require(name, ~differ[codes], "can be read in two ways", "Say which with --decimal . or --decimal ,")
         return spread(values[likely_decimal if likely_decimal in values else whole[0]])
-    if matching(text, _ISO_DATE)[given].all():
-        dates = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-        table.require(name, (dates.notna().to_numpy() | ~given)[codes], "is not a date")
-        return spread(dates)
-    if matching(text, _OTHER_DATE)[given].all():
-        table.require(name, ~given[codes], "has dates in a spelling that can be misread", "Write them as 2024-01-31.")
+    if not whole and (dates := as_dates(table, name, required=False)) is not None:
+        return dates
     numeric = np.logical_or.reduce([matching(bare, _number(mark)) for mark in ".,"])
     # Codes such as 2A stand among whole numbers; amounts have decimals or very many values.
     amounts = (numeric & ~matching(bare, r"\d+")).any() or (
@@ -81,3 +74,18 @@ def typed(table: Table, name: str, decimal: str | None, likely_decimal: str | No
 def _parse(text: "pd.Series[Any]", decimal: str) -> "pd.Series[float]":
     digits = text.str.replace("[ '\u2019+" + ",."[decimal == ","] + "]", "", regex=True).str.replace(",", ".")
     return pd.Series(digits.astype("float64[pyarrow]").to_numpy(dtype=np.float64, na_value=np.nan))
+
+
+def as_dates(table: Table, name: str, required: bool, day_first: bool | None = None) -> "pd.Series[Any] | None":
+    """The column as dates. Unless they are `required`, it is None where most cells are not spelt like one."""
+    column = table.column(name)
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    text = tidy(pd.Series(distinct).astype("string[pyarrow]"))
+    given = text.notna().to_numpy()
+    if not required and not read_dates(text[given][:20], day_first)[1].mean() > 0.7:
+        return None
+    dates, _, doubt = read_dates(text, day_first)
+    remedy = "Say which with --dates day-first or --dates month-first, or write them as 2024-01-31."
+    table.require(name, ~(given & doubt)[codes], "has dates whose day and month can be read either way round", remedy)
+    table.require(name, (dates.notna().to_numpy() | ~given)[codes], "is not a date")
+    return dates.take(codes).set_axis(column.index).rename(name)

@@ -28,10 +28,20 @@ class Table:
         #: Columns that have a role elsewhere, and so are never automatic covariates.
         self.reserved: frozenset[str] = frozenset()
         self._read = read
+        #: Whether the numbers are known to be finite and complete.
+        self.is_trusted = False
+        self._raw: Mapping[str, Callable[[], Any]] = {}
         self._columns: dict[str, pd.Series[Any]] = {}
         self._numbers: dict[str, Array] = {}
         self._factors: dict[str, Factor] = {}
         self._distinct: dict[str, tuple[Codes, Array]] = {}
+
+    @classmethod
+    def computed(cls, columns: Mapping[str, Callable[[], Any]], rows: int) -> "Table":
+        """Columns of ogive's own making, whose numbers need no checks."""
+        table = cls(list(columns), lambda name: pd.Series(columns[name](), copy=False), pd.RangeIndex(rows))
+        table._raw, table.is_trusted = columns, True
+        return table
 
     def __len__(self) -> int:
         return len(self.index)
@@ -53,8 +63,10 @@ class Table:
     def numbers(self, name: str) -> Array:
         """Finite values, and NaN where missing. A date is a number of years."""
         if name not in self._numbers:
-            values = self._convert(name)
-            self.require(name, ~np.isinf(values), "is infinite")
+            values = self._raw[name]() if name in self._raw else None
+            if values is None or values.dtype != np.float64:
+                values = self._convert(name)
+                self.require(name, ~np.isinf(values), "is infinite")
             self._numbers[name] = values
         return self._numbers[name]
 

@@ -4,9 +4,11 @@ from ogive.diagnostics.binary import calibration_error, reliability
 from ogive.diagnostics.calibration import coverage, densities, layer_costs, pit_histogram, pp, qq
 from ogive.diagnostics.effects import actual_vs_expected, partial_dependence
 from ogive.diagnostics.ranking import double_lift, lift
+from ogive.diagnostics.serial import autocorrelation, residual_tests, residuals
 
 __all__ = [
     "actual_vs_expected",
+    "autocorrelation",
     "calibration_error",
     "coverage",
     "densities",
@@ -18,4 +20,6 @@ __all__ = [
     "pp",
     "qq",
     "reliability",
+    "residual_tests",
+    "residuals",
 ]

@@ -1,7 +1,7 @@
 """Whether the predicted distributions have the right shape."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -10,16 +10,27 @@ from scipy import special
 from ogive.arrays import Array, floats
 from ogive.distributions.base import probability
 from ogive.models import Model
+from ogive.models.base import Recorded
 from ogive.scoring import pit, pit_below, pit_range
 
 
-def _share_below(model: Model, data: Any, levels: Array) -> tuple[Array, int]:
+class Predictor(Protocol):
+    """A fitted model or forecaster."""
+
+    def _recorded(self, data: Any, /) -> Recorded: ...
+
+
+def quantile_residuals(recorded: Recorded, random_state: int | None) -> Array:
+    return special.ndtri(np.clip(pit(recorded.law, recorded.outcome, random_state), 1e-16, 1 - 1e-16))
+
+
+def _share_below(model: Predictor, data: Any, levels: Array) -> tuple[Array, int]:
     recorded = model._recorded(data)
     ends = pit_range(recorded.law, recorded.outcome)
     return floats([1.0 if p == 1 else pit_below(*ends, p).mean() if p else 0.0 for p in levels]), len(recorded.rows)
 
 
-def pit_histogram(model: Model, data: Any, bins: int = 20) -> pd.DataFrame:
+def pit_histogram(model: Predictor, data: Any, bins: int = 20) -> pd.DataFrame:
     """The density of the probability integral transform, which is 1 throughout for a calibrated model."""
     edges = np.linspace(0, 1, bins + 1)
     below, rows = _share_below(model, data, edges)
@@ -27,23 +38,22 @@ def pit_histogram(model: Model, data: Any, bins: int = 20) -> pd.DataFrame:
     return pd.DataFrame(table).assign(standard_error=np.sqrt((bins - 1) / rows))
 
 
-def pp(model: Model, data: Any, points: int = 101) -> pd.DataFrame:
+def pp(model: Predictor, data: Any, points: int = 101) -> pd.DataFrame:
     """The share of the responses below each predicted quantile."""
     levels = np.linspace(0, 1, points)
     return pd.DataFrame({"predicted": levels, "observed": _share_below(model, data, levels)[0]})
 
 
-def qq(model: Model, data: Any, points: int = 300, random_state: int | None = 0) -> pd.DataFrame:
+def qq(model: Predictor, data: Any, points: int = 300, random_state: int | None = 0) -> pd.DataFrame:
     """Quantile residuals, which are standard normal for a calibrated model, against the normal's quantiles."""
-    recorded = model._recorded(data)
-    residuals = np.sort(special.ndtri(np.clip(pit(recorded.law, recorded.outcome, random_state), 1e-16, 1 - 1e-16)))
+    residuals = np.sort(quantile_residuals(model._recorded(data), random_state))
     normal = special.ndtri((np.arange(len(residuals)) + 0.5) / len(residuals))
     # Evenly along the axis, so that the tails keep all their points.
     shown = np.unique(np.searchsorted(normal, np.linspace(normal[0], normal[-1], points)))
     return pd.DataFrame({"normal": normal[shown], "residual": residuals[shown]})
 
 
-def coverage(model: Model, data: Any, levels: Sequence[float] = (0.5, 0.8, 0.9, 0.95, 0.99)) -> pd.DataFrame:
+def coverage(model: Predictor, data: Any, levels: Sequence[float] = (0.5, 0.8, 0.9, 0.95, 0.99)) -> pd.DataFrame:
     """The share of the responses inside each central interval. An atom on an interval's end counts in proportion."""
     nominal = probability("levels", levels)
     below, rows = _share_below(model, data, np.concatenate([(1 + nominal) / 2, (1 - nominal) / 2]))

@@ -85,7 +85,8 @@ class Empirical(Distribution):
 
     def _ppf(self, p: Array) -> Array:
         # Rounding in the running sum must not push p past the step that it sits on.
-        position = self._count(self._below, np.maximum(p * (1 - 1e-12), 1e-300), strictly=True) - 1
+        slack = max(1e-12, 1e-16 * self.values.shape[1])
+        position = self._count(self._below, np.maximum(p * (1 - slack), 1e-300), strictly=True) - 1
         return self._at(self.values, np.minimum(position, self.values.shape[1] - 1))
 
     def _sample(self, generator: np.random.Generator, shape: tuple[int, int]) -> Any:

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from ogive.arrays import Array, Number, dot, floats
 from ogive.data.table import Table
 from ogive.distributions import Mixture
+from ogive.errors import require_whole
 from ogive.models.base import Model, Sample, variance_table
 from ogive.models.neural.base import Neural
 from ogive.threads import single_threaded_blas, threaded
@@ -92,7 +93,7 @@ class Ensemble(Committee):
     def _members(self, X: Any, y: Any, sample_weight: Any) -> list[Model]:
         if not isinstance(self.model, Model):
             raise TypeError(f"An Ensemble takes an ogive model, not a {type(self.model).__name__}.")
-        _require_several("members", self.members)
+        require_whole(2, members=self.members)
         generator = np.random.default_rng(
             [self.random_state, self.model.random_state or 0] if self.random_state is not None else None
         )
@@ -149,7 +150,7 @@ class MCDropout(Committee):
     def _members(self, X: Any, y: Any, sample_weight: Any) -> list[Model]:
         if not isinstance(self.network, Neural) or not self.network.dropout:
             raise ValueError("MCDropout takes a Network, CANN or MDN with dropout above 0.")
-        _require_several("passes", self.passes)
+        require_whole(2, passes=self.passes)
         fitted = self.network.__sklearn_is_fitted__()
         network: Neural = copy.deepcopy(self.network) if fitted else clone(self.network).fit(X, y, sample_weight)
         generator, keep = np.random.default_rng(self.random_state), 1 - network.dropout
@@ -178,8 +179,3 @@ def _bootstrap(repeats: Array, members: int, generator: np.random.Generator) -> 
         generator.gamma(np.maximum(repeats * (1 - 1 / members) - 1 / members, 0.2), size=(members, len(repeats))) + 1e-6
     )
     return floats(draws * repeats / draws.mean(axis=0))
-
-
-def _require_several(name: str, count: int) -> None:
-    if not isinstance(count, int | np.integer) or count < 2:
-        raise ValueError(f"{name} is a whole number, 2 or more, not {count!r}.")

@@ -59,12 +59,16 @@ class Basis(ABC):
         """The columns that a smoothness penalty shrinks."""
         return np.zeros(len(self.names), dtype=bool)
 
-    def block(self, table: Table) -> Block:
+    def _complete(self, table: Table) -> Array:
         x = self.read(table)
-        missing = np.isnan(x)
+        if not table.is_trusted and np.isnan(x.min(initial=0)):
+            table.refuse([self.variable.column], np.isnan(x), "is missing", MISSING_REMEDY)
+        return x
+
+    def block(self, table: Table) -> Block:
         if not self.has_missing:
-            table.require(self.variable.column, ~missing, "is missing", MISSING_REMEDY)
-            return self._block(x)
+            return self._block(self._complete(table))
+        missing = np.isnan(x := self.read(table))
         block = self._block(np.where(missing, 0.0, x))
         last = block.table.shape[0]
         values = np.column_stack([block.full_values() * ~missing[:, None], missing])
@@ -93,6 +97,9 @@ class Linear(Basis):
 
     def _block(self, x: Array) -> Block:
         return Block(None, ((x - self.centre) / self.scale)[:, None], _ONE)
+
+    def times(self, table: Table, coefficient: float) -> Array:
+        return (self._complete(table) - self.centre) * (coefficient / self.scale)
 
 
 _ONE = np.ones((1, 1))

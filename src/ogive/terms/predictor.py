@@ -71,7 +71,7 @@ class LinearPredictor:
     def times(self, table: Table, coefficients: Array) -> Array:
         total = np.full(len(table), coefficients[0] if self.intercept else 0.0)
         for term, span in zip(self.terms, self.spans, strict=True):
-            total += term.block(table).times(coefficients[span])
+            total += term.times(table, coefficients[span])
         return total
 
     def matrix(self, table: Table) -> Matrix:

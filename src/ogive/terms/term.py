@@ -8,12 +8,12 @@ from operator import mul
 import numpy as np
 from scipy import sparse
 
-from ogive.arrays import Codes, Mask
+from ogive.arrays import Array, Codes, Mask
 from ogive.data.levels import compact, label
 from ogive.data.table import Table
 from ogive.terms.block import Block, Matrix
 from ogive.terms.factors import Levels
-from ogive.terms.numbers import Basis
+from ogive.terms.numbers import Basis, Linear
 from ogive.terms.spec import TermSpec
 
 
@@ -99,6 +99,12 @@ class Term:
         columns = int(self.kept.sum())
         starts = np.concatenate([[0], np.cumsum(self.kept), [columns]])
         return sparse.csr_array((np.ones(columns), np.arange(columns), starts), (len(self.kept) + 1, columns))
+
+    def times(self, table: Table, coefficients: Array) -> Array:
+        only = self.bases[0] if self.cells is None and len(self.bases) == 1 else None
+        if isinstance(only, Linear) and not only.has_missing:
+            return only.times(table, float(coefficients[0]))
+        return self.block(table).times(coefficients)
 
     def block(self, table: Table) -> Block:
         blocks = [basis.block(table) for basis in self.bases]

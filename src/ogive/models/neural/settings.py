@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ogive.arrays import Array, Namespace
+from ogive.errors import require_whole
 
 ACTIVATIONS: dict[str, Callable[[Namespace, Array], Array]] = {
     "relu": lambda xp, z: xp.where(z > 0, z, 0.0),
@@ -54,9 +55,8 @@ class Training:
 
     def __post_init__(self) -> None:
         for name, least in (("epochs", 0), ("batch_size", 1), ("patience", 1), ("bins", 1)):
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, int | np.integer) and value >= least):
-                raise ValueError(f"{name} is a whole number, {least} or more, not {value!r}.")
+            if getattr(self, name) is not None:
+                require_whole(least, **{name: getattr(self, name)})
         if self.learning_rate is not None and not 0 < self.learning_rate < np.inf:
             raise ValueError(f"learning_rate is a positive number, not {self.learning_rate!r}.")
         if not 0 <= self.validation < 1 or not 0 <= (self.averaging or 0) < np.inf:
