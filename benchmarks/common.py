@@ -1,6 +1,7 @@
 """The data, the clock and the shape of a result."""
 
 import os
+import resource
 import sys
 import time
 from dataclasses import dataclass
@@ -70,3 +71,7 @@ class Race:
     def row(self):
         times = f"{self.ours.best:.3g} | {self.ours.first:.3g} | {self.peer_name} | {self.peer.best:.3g}"
         return f"| {self.job} | {times} | {self.peer.best / self.ours.best:.1f} | {self.check} |"
+
+
+def peak_gigabytes(who=resource.RUSAGE_SELF):
+    return resource.getrusage(who).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)

@@ -1,12 +1,10 @@
 """GLMs, credibility, the lasso and the CRPS. A model is timed from data frame to fit."""
 
-import resource
-
 import numpy as np
 import pandas as pd
 
 import ogive as og
-from benchmarks.common import Race, clock, read
+from benchmarks.common import Race, clock, peak_gigabytes, read
 
 COUNTS = {"family": "poisson", "exposure": "Exposure"}
 FACTORS = "Area + VehBrand + VehGas + Region + C(VehPower)"
@@ -92,7 +90,7 @@ def _fit_levels(data):
 
 
 def _peak():
-    return f"peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB"
+    return f"peak {peak_gigabytes():.2f} GB"
 
 
 def _gpboost(groups, likelihood, y, x):

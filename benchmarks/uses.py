@@ -1,7 +1,9 @@
 """Forecasts and prices."""
 
+import numpy as np
+
 import ogive as og
-from benchmarks.common import Race, clock, read
+from benchmarks.common import SIZE_FORMULA, Race, clock, peak_gigabytes, read
 
 
 def paths():
@@ -15,4 +17,20 @@ def paths():
     return Race("10,000 paths of 250 days", ours, "arch, GJR-GARCH-t", peer, check)
 
 
-JOBS = (paths,)
+def portfolio():
+    policies = read("fremtpl2_frequency")
+    formula = "ClaimNb ~ s(DrivAge) + s(BonusMalus) + s(VehAge) + VehGas + cred(Region)"
+    frequency = og.GLM(formula, family="poisson", exposure="Exposure").fit(policies)
+    tariff = og.Tariff(frequency, og.MDN(SIZE_FORMULA).fit(read("fremtpl2_severity")))
+
+    def measures():
+        law = tariff.portfolio(policies)
+        return law.ppf(0.995)[0], law.tvar(0.995)[0]
+
+    ours, peak = clock(measures), peak_gigabytes()
+    peer = clock(lambda: tariff.simulate(policies, 10_000), 0)
+    check = f"{np.count_nonzero(peer.value > ours.value[0])} years pass the VaR, with 50 expected; peak {peak:.2f} GB"
+    return Race("VaR and TVaR of 678k policies, MDN sizes", ours, "10,000 simulated years", peer, check)
+
+
+JOBS = (paths, portfolio)

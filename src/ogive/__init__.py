@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from ogive.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from ogive import datasets as datasets
     from ogive import diagnostics as diagnostics
@@ -13,9 +15,9 @@ if TYPE_CHECKING:
     from ogive.families import tweedie as tweedie
     from ogive.forecast import *  # noqa: F403
     from ogive.models import *  # noqa: F403
+    from ogive.pricing import *  # noqa: F403
     from ogive.scoring import *  # noqa: F403
-
-__version__ = "0.1.0"
+    from ogive.storage import *  # noqa: F403
 
 # Names load on first use, so that `import ogive` and `ogive --help` are instant.
 _HOMES = {
@@ -27,7 +29,9 @@ _HOMES = {
     "forecast": "Autoregression Forecast",
     "models": "BoostedTrees CANN Credibility Ensemble Folds GLM MCDropout "
     "MDN Model Network Stack Stagewise TemperatureScaled Training dead_units",
+    "pricing": "Loading RatingTables Tariff dislocation rating_tables surrogate",
     "scoring": "crps log_score pinball pit",
+    "storage": "load save",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
 _MODULES = ("datasets", "diagnostics", "plots")

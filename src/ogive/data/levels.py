@@ -1,5 +1,6 @@
 """The levels of a factor: the same whether they arrive as text, integers, floats or categories."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -29,8 +30,14 @@ def plain(value: object) -> Level:
 
 
 def label(level: Level) -> str:
-    """A level's name, which is also its identity: 2 and "2" are one level."""
+    """A level's name. 2 and "2" are one level."""
     return "(missing)" if level is None else str(level)
+
+
+def identity(level: Level) -> str:
+    """What a level is whatever its spelling: case, stray spaces, a final full stop and leading zeros aside."""
+    text = " ".join(unicodedata.normalize("NFKC", label(level)).lower().split()).rstrip(".")
+    return (text.lstrip("0") or "0") if text.isascii() and text.isdigit() else text
 
 
 def in_order(levels: Iterable[Level]) -> list[Level]:

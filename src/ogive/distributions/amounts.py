@@ -65,6 +65,10 @@ class Gamma(NonNegative):
     def _share(self, d: Array, above: bool) -> Array:
         return gamma_tail(self.shape + 1, d / self.scale, above)
 
+    def _excess_square(self, d: Array) -> Array:
+        share = gamma_tail(self.shape + 2, d / self.scale, above=True)
+        return self._excess_square_from(d, self.mu * (self.mu + self.scale) * share)
+
     def _pair_min(self) -> Array:
         return self.mu - self.scale / special.beta(0.5, self.shape)
 
@@ -126,6 +130,10 @@ class LogNormal(NonNegative):
         z = self._z(d) - self.sigma
         return special.ndtr(-z if above else z)
 
+    def _excess_square(self, d: Array) -> Array:
+        share = special.ndtr(2 * self.sigma - self._z(d))
+        return self._excess_square_from(d, np.exp(2 * (self.mu + self.sigma**2)) * share)
+
     def _pair_min(self) -> Array:
         return self._mean() * special.erfc(self.sigma / 2)
 
@@ -186,6 +194,10 @@ class InverseGaussian(NonNegative):
         z, reflected = self._pieces(d)
         return special.ndtr(-z) + reflected if above else special.ndtr(z) - reflected
 
+    def _excess_square(self, d: Array) -> Array:
+        edge = self.mu * self._share(d, above=True) + 2 * d**2 * np.exp(self._logpdf(d))
+        return self._excess_square_from(d, self.mu**2 * (self.dispersion * edge + self._sf(d)))
+
     def _pair_min(self) -> Array:
         relative = self.dispersion * self.mu
 
@@ -244,6 +256,17 @@ class Lomax(Distribution):
     def _limited_mean(self, d: Array) -> Array:
         growth = self._log_growth(d)
         return self.scale * growth * floats(special.exprel((1 - self.shape) * growth)) + np.minimum(d, 0)
+
+    def _layer_square(self, attachment: Array, limit: Array) -> Array:
+        # Above the attachment the law is Lomax again, with a larger scale.
+        scale = self.scale + attachment
+        growth = np.log1p(limit / scale)
+        first, second = (
+            np.where(limit < np.inf, growth * special.exprel((k - self.shape) * growth), 1 / (self.shape - k))
+            for k in (1, 2)
+        )
+        infinite = (limit == np.inf) & (self.shape <= 2)
+        return np.where(infinite, np.inf, 2 * scale**2 * self._sf(attachment) * (second - first))
 
     def _crps(self, y: Array) -> Array:
         return _or_infinity(self.scale, 2 * self.shape - 1) - 2 * self._limited_mean(y) + y

@@ -222,6 +222,31 @@ class Distribution(ABC):
         from_above = above - _at_infinity(top, np.inf, 0.0, self._stop_loss)
         return np.clip(np.where(above <= abs(below), from_above, below - self._limited_mean(attachment)), 0, limit)
 
+    def _excess_square(self, d: Array) -> Array:
+        """E[max(Y - d, 0)^2]. Without a closed form, it is twice the integral of the stop-loss."""
+        sd, mean = np.sqrt(self._var()), self._mean()
+        marks = [mean * share for share in (0.01, 0.1, 0.4)] + [mean + z * sd for z in (-6, -3, -1, 0, 1, 3, 8, 25, 80)]
+        edges = np.sort([d, *(np.maximum(d, mark) for mark in marks), np.maximum(d, mean) + 400 * sd], axis=0)
+        nodes, weights = quadrature.rule(edges[:-1], edges[1:], 10)
+        return floats(2 * (weights * self._stop_loss(nodes)).sum(axis=(0, 1)))
+
+    def _layer_square(self, attachment: Array, limit: Array) -> Array:
+        """The mean square of the layer's cost."""
+
+        def beyond(top: Array) -> Array:
+            return self._excess_square(top) + 2 * (top - attachment) * self._stop_loss(top)
+
+        above = _at_infinity(attachment + limit, 0.0, 0.0, beyond) if np.isfinite(limit).any() else 0.0
+        return np.clip(self._excess_square(attachment) - above, 0, limit**2)
+
+    def _log_pgf(self, u: Any) -> Any:
+        """For a count, log E[(1 + u)^Y]. u may be complex."""
+        raise NotImplementedError(f"A {type(self).__name__} is not a count.")
+
+    def _pgf_series(self, order: int) -> Array:
+        """For a count, the coefficients of u, u^2, ... in E[(1 + u)^Y], a row for each."""
+        raise NotImplementedError(f"A {type(self).__name__} is not a count.")
+
     def _ppf(self, p: Array) -> Array:
         # Cantelli's inequality brackets any quantile.
         reach = np.sqrt(self._var() * p / (1 - p))
@@ -289,6 +314,10 @@ class NonNegative(Distribution):
 
     def _stop_loss(self, d: Array) -> Array:
         return np.maximum(self._mean() * self._share(d, above=True) - d * self._sf(d), 0)
+
+    def _excess_square_from(self, d: Array, square_above: Array) -> Array:
+        """From the part of the mean square that comes from outcomes above d."""
+        return np.maximum(square_above - d * (2 * self._mean() * self._share(d, above=True) - d * self._sf(d)), 0)
 
     def _limited_mean(self, d: Array) -> Array:
         return self._mean() * self._share(d, above=False) + d * self._sf(d)

@@ -105,6 +105,12 @@ class Poisson(Count):
     def _sample(self, generator: np.random.Generator, shape: tuple[int, int]) -> Any:
         return generator.poisson(self.mu, shape)
 
+    def _log_pgf(self, u: Any) -> Any:
+        return self.mu * u
+
+    def _pgf_series(self, order: int) -> Array:
+        return _series(self.mu, 0.0, order)
+
     def _pair_min(self) -> Array:
         return self.mu * (1 - special.i0e(2 * self.mu) - special.i1e(2 * self.mu))
 
@@ -138,6 +144,13 @@ class NegativeBinomial(Count):
 
     def _sample(self, generator: np.random.Generator, shape: tuple[int, int]) -> Any:
         return generator.poisson(generator.gamma(self.size, self.mu / self.size, shape))
+
+    def _log_pgf(self, u: Any) -> Any:
+        # NumPy's log1p loses its precision for complex numbers.
+        return -self.size * special.log1p(-self.mu / self.size * u)
+
+    def _pgf_series(self, order: int) -> Array:
+        return _series(self.mu, self.mu / self.size, order)
 
     def _pair_min(self) -> Array:
         return self._pair_min_from(self.size, self._var() / self.size)
@@ -180,10 +193,22 @@ class Binomial(Count):
     def _sample(self, generator: np.random.Generator, shape: tuple[int, int]) -> Any:
         return generator.binomial(self.trials.astype(np.int64), self.p, shape)
 
+    def _log_pgf(self, u: Any) -> Any:
+        return self.trials * special.log1p(self.p * (1 - 1e-16) * u)
+
+    def _pgf_series(self, order: int) -> Array:
+        return _series(self.trials * self.p, -self.p, order)
+
     def _pair_min(self) -> Array:
         if (self.trials <= 1).all():
             return self.trials * self.p**2
         return self._pair_min_from(-self.trials, -self.p * (1 - self.p) * (1 - 1e-15))
+
+
+def _series(mean: Array, excess: Array | float, order: int) -> Array:
+    """`_pgf_series` for a count whose variance is `mean * (1 + excess)`."""
+    k = np.arange(order)[:, None]
+    return floats(np.cumprod((mean + k * excess) / (k + 1), axis=0))
 
 
 def _beta_tail(a: Array, b: Array, x: Array, below: bool) -> Array:

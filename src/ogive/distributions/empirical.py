@@ -100,6 +100,10 @@ class Empirical(Distribution):
         position = self._count(self.values, d)
         return self._at(self._mean_below, position) + d * self._at(self._above, position)
 
+    def _layer_square(self, attachment: Array, limit: Array) -> Array:
+        costs = np.clip(self.values - attachment[..., None], 0, limit[..., None])
+        return floats((self.weights * costs**2).sum(axis=-1))
+
     def _half_mean_difference(self) -> Array:
         return floats((np.diff(self.values) * self._below[:, 1:-1] * self._above[:, 1:-1]).sum(axis=1))
 

@@ -111,6 +111,17 @@ class Mixture(Distribution):
     def _layer(self, attachment: Array, limit: Array) -> Array:
         return self._average(lambda law: law._layer(attachment, limit))
 
+    def _layer_square(self, attachment: Array, limit: Array) -> Array:
+        return self._average(lambda law: law._layer_square(attachment, limit))
+
+    def _log_pgf(self, u: Any) -> Any:
+        logs = np.stack([np.log(weight + 1e-300) + law._log_pgf(u) for weight, law in self._leaves()])
+        top = np.maximum(logs.real.max(axis=0), -1e300)
+        return top + np.log(np.exp(logs - top).sum(axis=0))
+
+    def _pgf_series(self, order: int) -> Array:
+        return self._average(lambda law: law._pgf_series(order))
+
     def _atoms(self) -> frozenset[float] | None:
         each = [law._atoms() for law in self.components]
         listed = frozenset[float]().union(*(atoms for atoms in each if atoms))

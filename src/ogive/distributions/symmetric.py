@@ -52,6 +52,9 @@ class Normal(Distribution):
     def _stop_loss(self, d: Array) -> Array:
         return self.sd**2 * np.exp(self._logpdf(d)) - (d - self.mu) * self._sf(d)
 
+    def _excess_square(self, d: Array) -> Array:
+        return self.sd**2 * self._sf(d) - (d - self.mu) * self._stop_loss(d)
+
     def _crps(self, y: Array) -> Array:
         return _mean_size(y - self.mu, self.sd) - self.sd / math.sqrt(math.pi)
 
@@ -114,6 +117,11 @@ class StudentT(Distribution):
     def _stop_loss(self, d: Array) -> Array:
         gap = d - self.mu
         return (self.df * self.scale**2 + gap**2) / (self.df - 1) * np.exp(self._logpdf(d)) - gap * self._sf(d)
+
+    def _excess_square(self, d: Array) -> Array:
+        gap = d - self.mu
+        total = (self.df * self.scale**2 + gap**2) * self._sf(d) + (3 - self.df) * gap * self._stop_loss(d)
+        return np.where(self.df > 2, total / (self.df - 2), np.inf)
 
     def _crps(self, y: Array) -> Array:
         df = self.df

@@ -138,7 +138,7 @@ def fit_default(
     if best.family_.real:
         # With skewed noise, Student t centres on the bulk, and the gap to the mean would add up over the horizon.
         shift = np.average(floats(y) - best.predict(table), weights=np.ones(len(y)) / best._dispersion(table))
-        best._set_coefficients(best._predictor, best._beta + shift * np.eye(1, len(best._beta))[0])
+        best._shift_intercept(float(shift))
     return best
 
 

@@ -11,7 +11,8 @@ from scipy import sparse
 from ogive.arrays import Array, Codes, floats
 from ogive.errors import DataError
 from ogive.solvers import kernels
-from ogive.solvers.gram import Covariance, Gram, dense
+from ogive.solvers.covariance import Covariance, dense
+from ogive.solvers.gram import Gram
 from ogive.terms.block import Block, Matrix
 from ogive.threads import cores, ranges, threaded
 

@@ -7,9 +7,8 @@ import numpy as np
 from scipy import linalg, sparse
 
 from ogive.arrays import Array, Codes, floats
-from ogive.solvers import kernels
+from ogive.solvers.covariance import Covariance, block_diagonal, dense
 from ogive.terms.block import Matrix
-from ogive.threads import ranges
 
 #: A ridge penalty that holds a coefficient at zero.
 PINNED = 1e150
@@ -36,22 +35,10 @@ class Gram:
         """The rows for these columns, as a sparse matrix."""
         cross = sparse.csr_array(self.cross)
         whole = sparse.block_array(
-            [[_block_diagonal(self.own), cross], [cross.T, sparse.csr_array(self.core)]], format="csr"
+            [[block_diagonal(self.own), cross], [cross.T, sparse.csr_array(self.core)]], format="csr"
         )
         position = np.argsort(np.concatenate([self.grouped.ravel(), self.others]))
         return whole[position[columns]][:, position]
-
-
-def dense(matrix: Matrix) -> Array:
-    return floats(matrix if isinstance(matrix, np.ndarray) else matrix.toarray())
-
-
-def _block_diagonal(blocks: Array) -> Matrix:
-    levels, size, _ = blocks.shape
-    columns = np.repeat(np.arange(levels * size).reshape(levels, 1, size), size, axis=1)
-    return sparse.csr_array(
-        (blocks.ravel(), columns.ravel(), np.arange(levels * size + 1) * size), (levels * size,) * 2
-    )
 
 
 class Factorisation:
@@ -69,7 +56,7 @@ class Factorisation:
             single = own.shape[1] == 1
             self.own_inverse = 1 / own if single else np.linalg.inv(own)
             self._own_log_determinant = float((np.log(own) if single else np.linalg.slogdet(own)[1]).sum())
-            self.gain = _block_diagonal(self.own_inverse) @ gram.cross
+            self.gain = block_diagonal(self.own_inverse) @ gram.cross
             self.schur -= dense(gram.cross.T @ self.gain)
 
     @cached_property
@@ -105,7 +92,7 @@ class Factorisation:
         return self.extend(vector, linalg.cho_solve((self._root, False), self.reduce(vector), check_finite=False))
 
     @cached_property
-    def inverse(self) -> "Covariance":
+    def inverse(self) -> Covariance:
         upper = np.triu(linalg.lapack.dpotri(self._root)[0])
         return Covariance(self.grouped, self.others, self.own_inverse, self.gain, upper + np.triu(upper, 1).T)
 
@@ -123,46 +110,3 @@ class Factorisation:
             else:
                 dropped.append(j)
         return self.others[dropped]
-
-
-@dataclass(frozen=True)
-class Covariance:
-    """The inverse of a factorised matrix, never formed for the largest factor."""
-
-    grouped: Codes
-    others: Codes
-    own: Array
-    gain: Matrix
-    core: Array
-
-    def levels(self, part: slice) -> tuple[Array, Array]:
-        """For a range of the largest factor's levels: their blocks on the diagonal, and against the other columns."""
-        size = self.grouped.shape[1]
-        gain = self.gain[part.start * size : part.stop * size]
-        cross = -floats(gain @ self.core).reshape(-1, size, len(self.others))
-        return self.own[part] - np.einsum("ljp,lkp->ljk", cross, dense(gain).reshape(cross.shape)), cross
-
-    def level_ranges(self, width: int) -> list[slice]:
-        return ranges(0, len(self.grouped), max(1, 2**21 // max(width, 1))) if self.grouped.size else []
-
-    @cached_property
-    def diagonal(self) -> Array:
-        out = np.empty(self.grouped.size + len(self.others))
-        out[self.others] = self.core.diagonal()
-        if not isinstance(self.gain, np.ndarray) and self.grouped.shape[1] == 1:
-            forms = kernels.sparse_forms(self.gain.indptr, self.gain.indices, self.gain.data, self.core)
-            out[self.grouped[:, 0]] = self.own[:, 0, 0] + floats(forms)
-            return out
-        for part in self.level_ranges(len(self.others)):
-            out[self.grouped[part]] = np.einsum("lkk->lk", self.levels(part)[0])
-        return out
-
-    def variances(self, combinations: Matrix) -> Array:
-        """The variance of each row's combination of the coefficients."""
-        out, own = np.empty(combinations.shape[0]), _block_diagonal(self.own)
-        for part in ranges(0, len(out), max(1, 2**21 // len(self.others))):
-            rows = combinations[part]
-            mine = rows[:, self.grouped.ravel()]
-            left = dense(rows[:, self.others]) - dense(mine @ self.gain)
-            out[part] = np.einsum("ij,ij->i", left @ self.core, left) + (mine @ own).multiply(mine).sum(axis=1).ravel()
-        return np.maximum(out, 0)

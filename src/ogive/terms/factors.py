@@ -1,5 +1,6 @@
 """Variables that sort rows into levels."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -7,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from ogive.arrays import Array, Codes, sum_by
-from ogive.data.levels import Level, label, plain
+from ogive.data.levels import Level, identity, label, plain
 from ogive.data.table import Table
 from ogive.errors import DataError, listing
 from ogive.terms.spec import Variable
@@ -48,12 +49,21 @@ class Levels:
     def _position(self) -> dict[str, int]:
         return {label(level): i for i, level in enumerate(self.levels)}
 
+    @cached_property
+    def _respelt(self) -> dict[str, int]:
+        """The same by identity, for the levels that are alone in theirs."""
+        names = [identity(level) for level in self.levels]
+        counts = Counter(names)
+        return {name: i for i, name in enumerate(names) if counts[name] == 1}
+
     def codes(self, table: Table, allow_unseen: bool) -> Codes:
         """Each row's level, and -1 for one that training did not have."""
         codes, levels = _read(self.variable, table, self.ends)
         if levels == self.levels and type(levels[0]) is type(self.levels[0]):
             return codes
         known = np.array([self._position.get(label(level), -1) for level in levels], dtype=np.int32)
+        for i in np.flatnonzero(known < 0):
+            known[i] = self._respelt.get(identity(levels[i]), -1)
         if known.min(initial=0) < 0:
             column = self.variable.column
             if levels[-1] is None and known[-1] < 0:

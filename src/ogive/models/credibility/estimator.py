@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from ogive.models.credibility import hierarchy
 from ogive.models.credibility.regression import fit_lines
 from ogive.models.credibility.tables import find_named, level_names, level_table
 from ogive.models.summary import Summary
+from ogive.terms.census import Census
 from ogive.terms.factors import Levels
 from ogive.terms.formula import parse, split_formula
 from ogive.terms.spec import Formula, quoted
@@ -167,9 +169,6 @@ class Credibility(Model):
                 f"Each level of {self._groups[-1].label} has one row, so the variance within levels is unknown."
             )
         residual = within or hierarchy.within_variance(y - means[codes[-1]], volume, freedom, y)
-        parents: list[Codes] = [np.zeros(len(cells), dtype=np.intp) for cells in self._cells]
-        for depth in range(1, len(codes)):
-            parents[depth][codes[depth]] = codes[depth - 1]
         variances = self._chosen_variances()
         if method == "reml":
             from ogive.models.credibility.likelihood import reml_variances
@@ -177,10 +176,21 @@ class Credibility(Model):
             variances, residual = reml_variances(codes, y, volume, sample.rows.repeats, known, within, variances)
         estimators = [_ESTIMATORS[method] if variance is None else _fixed(variance) for variance in variances]
         self._tiers, self.collective_, self._error = hierarchy.fit_hierarchy(
-            means, totals / residual, parents, estimators, known
+            means, totals / residual, self._parents(), estimators, known
         )
         self.variances_ = {term.label: tier.variance for term, tier in zip(self._groups, self._tiers, strict=True)}
         self.variances_["residual"] = residual
+
+    def _parents(self) -> list[Codes]:
+        """For each depth, the parent of each of its nodes."""
+        parents: list[Codes] = [np.zeros(len(self._cells[0]), dtype=np.intp)]
+        for upper, lower in pairwise(self._cells):
+            shared = [[f.variable for f in lower.factors].index(factor.variable) for factor in upper.factors]
+            nodes, wanted = (
+                pd.MultiIndex.from_arrays(list(levels.T)) for levels in (upper.levels, lower.levels[:, shared])
+            )
+            parents.append(nodes.get_indexer(wanted))
+        return parents
 
     def _chosen_variances(self) -> list[float | None]:
         if self._original is not None:
@@ -210,6 +220,7 @@ class Credibility(Model):
 
     def _finish(self, sample: Sample, codes: list[Codes], prior: Array | None) -> None:
         rows, family, self._tables = sample.rows, sample.family, {}
+        self._census = Census.take(sample.formula, sample.table, rows.volume)
         for term, cells, own, tier in zip(self._groups, self._cells, codes, self._tiers, strict=True):
             volume = sum_by(own, rows.volume)
             level = None if prior is None else sum_by(own, rows.volume * prior) / volume

@@ -17,6 +17,7 @@ from ogive.models.linear.additive import Additive, path_table
 from ogive.models.linear.reporting import coefficient_table, summary_lines
 from ogive.models.summary import Summary
 from ogive.terms.automatic import automatic_terms
+from ogive.terms.census import Census
 from ogive.terms.formula import parse
 from ogive.terms.numbers import Linear
 from ogive.terms.units import to_user_units
@@ -73,6 +74,9 @@ class GLM(Additive):
     cv: int | Folds
     select: str
 
+    #: Only a surrogate has this: how far its rates are from those of the model that it imitates.
+    approximation_: dict[str, float]
+
     def _reserved(self) -> set[str]:
         return as_folds(self.cv).columns
 
@@ -89,6 +93,9 @@ class GLM(Additive):
             self._levels = level_reports(fit)
         model, rows, family = fit.model, fit.rows, fit.family
         self._set_coefficients(fit.predictor, model.beta)
+        self._census = (
+            Census.take(sample.formula, sample.table, rows.volume) if self._original is None else self._original._census
+        )
         self._aliased = np.zeros(0, dtype=np.intp) if model.aliased is None else model.aliased
         self.aliased_ = self.coef_.index[self._aliased].tolist()
         self.coef_ = self.coef_.iloc[np.delete(np.arange(len(self.coef_)), self._aliased)]

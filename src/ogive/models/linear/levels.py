@@ -1,27 +1,13 @@
 """What a GLM's credibility terms say about each level."""
 
-from dataclasses import dataclass
-
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from ogive.arrays import NUMPY, Array, sum_by
 from ogive.models.credibility.tables import level_names, level_table
 from ogive.models.linear.fitting import Fit
-from ogive.solvers.gram import Covariance
-from ogive.terms.block import Matrix
+from ogive.models.linear.level_report import LevelReport
 from ogive.terms.predictor import key_of
-
-
-@dataclass(frozen=True)
-class LevelReport:
-    table: pd.DataFrame
-    #: Each level's average row of the design, times the slope of the inverse link.
-    gradients: Matrix
-
-    def with_errors(self, covariance: Covariance, scale: float) -> pd.DataFrame:
-        return self.table.assign(standard_error=np.sqrt(scale * covariance.variances(self.gradients)))
 
 
 def level_reports(fit: Fit) -> dict[str, LevelReport]:

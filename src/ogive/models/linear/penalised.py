@@ -7,8 +7,9 @@ import numpy as np
 
 from ogive.arrays import Array, Codes
 from ogive.errors import FitError, listing, warn
+from ogive.solvers.covariance import Covariance
 from ogive.solvers.design import Design
-from ogive.solvers.gram import PINNED, Covariance, Factorisation, Gram
+from ogive.solvers.gram import PINNED, Factorisation, Gram
 from ogive.solvers.loss import Loss
 from ogive.solvers.newton import Newton, Penalty, Point, Unbounded
 from ogive.solvers.nonsmooth import Cone

@@ -13,6 +13,7 @@ from ogive.models.folds import validation_mask
 from ogive.models.linear.additive import Additive, path_table
 from ogive.models.linear.half_claims import free_groupings, warn_of_half_claims, with_half_claims
 from ogive.solvers.loss import Deviance
+from ogive.terms.census import Census
 from ogive.terms.predictor import LinearPredictor
 from ogive.threads import single_threaded_blas
 
@@ -109,7 +110,9 @@ class Stagewise(Additive):
         mu = family.link.rate(NUMPY, final.point.eta + shift)
         self.family_ = family.fit_shape(rows, mu)
         self.dispersion_, self.deviance_ = self.family_.dispersion, self.family_.deviance(rows, mu)
-        self._set_coefficients(predictor, final.point.beta + np.eye(1, design.width)[0] * shift)
+        self._set_coefficients(predictor, final.point.beta)
+        self._shift_intercept(shift)
+        self._census = Census.take(sample.formula, sample.table, rows.volume)
 
     def _checked_step(self, sample: Sample) -> float:
         if self.by not in ("term", "coefficient"):

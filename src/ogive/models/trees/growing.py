@@ -93,4 +93,8 @@ class Grower:
             booster.rollback_one_iter()
         training, held_out = (self._scores(booster, index).copy() for index in (0, 1))
         # The booster that trained holds a score for every row, so only its trees are kept.
-        return Grown(lightgbm.Booster(model_str=booster.model_to_string()) if best_round else None, training, held_out)
+        return Grown(read_trees(booster.model_to_string()) if best_round else None, training, held_out)
+
+
+def read_trees(text: str) -> Any:
+    return lightgbm.Booster(model_str=text)

@@ -1,0 +1,1 @@
+"""Rating tables: a base rate, and what multiplies it."""

@@ -1,0 +1,74 @@
+"""The rows of one rating table."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ogive.arrays import Array, floats
+from ogive.data.levels import Level, identity, label, plain
+from ogive.errors import DataError, listing
+from ogive.terms.census import Axis, Census, Columns
+
+MOST_ROWS = 1_000_000
+OTHER = "(other)"
+
+
+def table_rows(
+    censuses: Sequence[Census], key: Columns, given: Mapping[str, Sequence[float]], with_other: bool
+) -> tuple[pd.DataFrame, Array]:
+    """Every combination of levels that any census has, at every listed number; and the first census's volumes."""
+    axes = {name: _axis([census.axes[name] for census in censuses], given.get(name)) for name in key}
+    found = [
+        pd.DataFrame(
+            {name: _positions(each.axes[name], axes[name])[each.cells[key][0][:, j]] for j, name in enumerate(key)}
+        )
+        for each in censuses
+    ]
+    factors, numbers = ([name for name in key if axes[name].is_number == kind] for kind in (False, True))
+    grid = pd.DataFrame(index=[0])
+    if factors:
+        other = [pd.DataFrame([{name: len(axes[name].values) for name in factors}])] * with_other
+        grid = pd.concat([*found, *other])[factors].drop_duplicates().sort_values(factors)
+    if (size := len(grid) * math.prod(len(axes[name].values) for name in numbers)) > MOST_ROWS:
+        raise DataError(
+            f"The table of {listing(key)} would pass {MOST_ROWS:,} rows, with {size:,}. List fewer with values=."
+        )
+    for name in numbers:
+        grid = grid.merge(pd.DataFrame({name: np.arange(len(axes[name].values))}), how="cross")
+    totals = pd.Series(censuses[0].cells[key][1]).groupby([found[0][name] for name in factors + numbers]).sum()
+    at = pd.MultiIndex.from_frame(grid) if len(key) > 1 else pd.Index(grid[key[0]])
+    rows: dict[str, Any] = {
+        name: pd.Series(np.array([*axes[name].values, OTHER], dtype=object)[grid[name]], dtype=object)
+        for name in factors
+    }
+    rows |= {name: floats(axes[name].values)[grid[name]] for name in numbers}
+    for name in numbers:
+        if (bands := axes[name].bands) is not None:
+            rows[f"{name} band"] = np.array([label(band) for band in bands], dtype=object)[grid[name]]
+    return pd.DataFrame(rows), floats(totals.reindex(at, fill_value=0.0))
+
+
+def _axis(axes: Sequence[Axis], given: Sequence[float] | None) -> Axis:
+    if not all(axis.is_number for axis in axes):
+        levels = {identity(level): level for axis in axes[::-1] if not axis.is_number for level in axis.values}
+        order = dict.fromkeys(identity(level) for axis in axes if not axis.is_number for level in axis.values)
+        return axes[0] if len(axes) == 1 else Axis([levels[name] for name in order], False)
+    if given is None and all(axis.bands == axes[0].bands for axis in axes):
+        return axes[0]
+    listed = given if given is not None else [value for axis in axes for value in axis.values if value is not None]
+    values: list[Level] = [plain(value) for value in np.unique(floats(listed))]
+    return Axis(values + [None] * (None in axes[0].values), True)
+
+
+def _positions(own: Axis, shared: Axis) -> np.ndarray:
+    """Where each value of one axis lies on another: at the same level, or at the nearest number."""
+    if own is shared:
+        return np.arange(len(own.values))
+    if not shared.is_number:
+        position = {identity(level): i for i, level in enumerate(shared.values)}
+        return np.array([position.get(identity(level), 0) for level in own.values])
+    listed, x = floats([value for value in shared.values if value is not None]), floats(own.values)
+    return np.where(np.isnan(x), len(shared.values) - 1, np.searchsorted((listed[1:] + listed[:-1]) / 2, x))

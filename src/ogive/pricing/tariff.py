@@ -1,0 +1,258 @@
+"""Two models as one price."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from ogive.arrays import Array, sum_by
+from ogive.data.levels import label
+from ogive.data.table import Table, as_table
+from ogive.distributions import Distribution
+from ogive.distributions.base import Seed
+from ogive.errors import DataError, require_whole
+from ogive.models import Model
+from ogive.pricing import parameter_risk as risk
+from ogive.pricing.policies import Policies, Term, read_term
+from ogive.pricing.portfolio.allocation import Allocator
+from ogive.pricing.portfolio.book import Book
+from ogive.pricing.portfolio.lattice import scaled_at_random, total_law
+from ogive.pricing.portfolio.simulation import simulate_totals
+from ogive.pricing.rating.tables import RatingTables, combined_tables
+from ogive.threads import ranges, threaded
+
+_CHUNK = 100_000
+
+
+@dataclass(frozen=True)
+class Loading:
+    """What is added to a pure premium.
+
+    Parameters
+    ----------
+    expected : float
+        A share of the pure premium.
+    std : float
+        A multiple of the policy's standard deviation.
+    capital : float
+        The cost of the policy's capital: its part of the book's TVaR at `level`, less its pure premium.
+
+    Examples
+    --------
+    >>> Loading(expected=0.1, capital=0.06).level
+    0.995
+    """
+
+    expected: float = 0.0
+    std: float = 0.0
+    capital: float = 0.0
+    level: float = 0.995
+
+    def __post_init__(self) -> None:
+        if not all(0 <= value < np.inf for value in astuple(self)):
+            raise ValueError(f"Loadings are zero or more, not as in {self}.")
+        _require_level(self.level)
+
+
+class Tariff:
+    """A model of the number of claims, and an independent one of the size of each.
+
+    In every method, a claim of X pays min(max(X - deductible, 0), limit). Each of the two is a number, the name of a
+    column, or a value for each row.
+
+    Examples
+    --------
+    >>> import ogive as og
+    >>> policies, claims = og.datasets.simulate_motor(5000), og.datasets.simulate_claims(2000)
+    >>> frequency = og.GLM("claims ~ s(age)", family="poisson", exposure="exposure").fit(policies)
+    >>> tariff = Tariff(frequency, og.GLM("amount ~ power", family="gamma").fit(claims))
+    >>> book = tariff.portfolio(policies, deductible=500)
+    >>> round(float(book.mean()[0] / tariff.predict(policies, deductible=500).sum()), 5)
+    1.0
+    """
+
+    def __init__(self, frequency: Model, severity: Model) -> None:
+        if not isinstance(frequency, Model) or not isinstance(severity, Model):
+            raise TypeError("A Tariff takes two ogive models: one of claim counts, then one of claim sizes.")
+        self.frequency, self.severity = frequency, severity
+        if frequency.__sklearn_is_fitted__() and severity.__sklearn_is_fitted__():
+            self._require_fitted()
+
+    def __repr__(self) -> str:
+        return f"Tariff({self.frequency!r}, {self.severity!r})"
+
+    def fit(self, policies: Any, claims: Any) -> Self:
+        """Fit copies of the models: the frequency to `policies`, and the severity to `claims`."""
+        fitted = Tariff(clone(self.frequency).fit(policies), clone(self.severity).fit(claims))
+        self.frequency, self.severity = fitted.frequency, fitted.severity
+        return self
+
+    def predict(self, data: Any, deductible: Term = None, limit: Term = None) -> Array:
+        """Each policy's pure premium: its expected payments over its exposure."""
+        return np.concatenate(
+            self._each(lambda policies, _: policies.spread(policies.premium), data, deductible, limit)
+        )
+
+    def price(
+        self, data: Any, deductible: Term = None, limit: Term = None, loading: Loading | None = None
+    ) -> pd.DataFrame:
+        """Each policy's expected claims, pure premium, variance, chance of a payment, and loaded premium."""
+        loading = Loading() if loading is None else loading
+
+        def figures(policies: Policies, table: Table) -> pd.DataFrame:
+            columns = {
+                "expected_claims": policies.count,
+                "mean_payment": policies.payment,
+                "pure_premium": policies.premium,
+                "variance": policies.variance,
+                "claim_chance": -np.expm1(policies.log_no_payment),
+            }
+            return pd.DataFrame({name: policies.spread(values) for name, values in columns.items()}, table.index)
+
+        table: pd.DataFrame = pd.concat(self._each(figures, data, deductible, limit))
+        premium = (1 + loading.expected) * table["pure_premium"] + loading.std * np.sqrt(table["variance"])
+        if loading.capital:
+            table["capital"] = self._tail_means(data, deductible, limit, loading.level) - table["pure_premium"]
+            premium += loading.capital * table["capital"]
+        return table.assign(premium=premium)
+
+    def tail_share(self, data: Any, above: Term = None, deductible: Term = None, limit: Term = None) -> Array:
+        """The share of each pure premium that pays for the part of claims above an amount.
+
+        By default that amount is the 99% quantile of the policy's own claim size.
+        """
+
+        def share(policies: Policies, table: Table) -> Array:
+            edge = (
+                policies.sizes.ppf(0.99) if above is None else read_term(table, "above", above, 0.0)[policies.exposed]
+            )
+            start = np.maximum(edge, policies.deductible)
+            tail = policies.sizes.layer(start, np.maximum(policies.deductible + policies.limit - start, 0))
+            return policies.spread(tail / np.maximum(policies.payment, 1e-300))
+
+        if np.ndim(above):
+            raise TypeError("above is a number, or the name of a column.")
+        return np.concatenate(self._each(share, data, deductible, limit))
+
+    def portfolio(
+        self,
+        data: Any,
+        deductible: Term = None,
+        limit: Term = None,
+        *,
+        parameter_risk: bool = False,
+        random_state: int | None = 0,
+    ) -> Distribution:
+        """The law of the book's total payments. Its `ppf`, `tvar` and `layer` give VaR, TVaR and stop-loss premiums.
+
+        With `parameter_risk`, the total is also scaled by an uncertain factor. Its variance is that of the book's
+        expected total over draws of the models' parameters, each draw shared by all the policies.
+        """
+        law = total_law(self._book(data, deductible, limit))
+        return self._with_parameter_risk(law, data, deductible, limit, random_state) if parameter_risk else law
+
+    def simulate(
+        self,
+        data: Any,
+        years: int = 10_000,
+        deductible: Term = None,
+        limit: Term = None,
+        *,
+        parameter_risk: bool = False,
+        random_state: Seed = 0,
+    ) -> Array:
+        """The book's total payments in each of `years` independent years, simulated claim by claim."""
+        require_whole(years=years)
+        generator, pairs = np.random.default_rng(random_state), iter([(self.frequency, self.severity)])
+        runs = ranges(0, years, -(-years // risk.DRAWS) if parameter_risk else years)
+        if parameter_risk:
+            risk.require_known_error(self.frequency, self.severity)
+            pairs = risk.drawn_pairs(self.frequency, self.severity, len(runs), int(generator.integers(2**31)))
+        totals, table = np.zeros(years), self._table(data)
+        for run, pair in zip(runs, pairs, strict=True):
+            totals[run] = simulate_totals(Policies.of(*pair, table, deductible, limit), run.stop - run.start, generator)
+        return generator.permutation(totals)
+
+    def allocate(
+        self, data: Any, by: str, level: float = 0.995, deductible: Term = None, limit: Term = None
+    ) -> pd.DataFrame:
+        """The book's TVaR by segment: what each level of `by` pays, on average, in the years beyond the VaR."""
+        _require_level(level)
+        factor = as_table(data).factor(by)
+        columns = {
+            "policies": np.bincount(factor.codes),
+            "pure_premium": sum_by(factor.codes, self.predict(data, deductible, limit)),
+            "tvar": sum_by(factor.codes, self._tail_means(data, deductible, limit, level)),
+        }
+        table = pd.DataFrame(columns, pd.Index([label(each) for each in factor.levels], name=by))
+        capital = table["tvar"] - table["pure_premium"]
+        return table.assign(capital=capital, capital_share=capital / capital.sum())
+
+    def rating_tables(
+        self, data: Any = None, *, values: Mapping[str, Sequence[float]] | None = None, approximate: bool = False
+    ) -> RatingTables:
+        """The base pure premium and its relativities. The arguments are those of `og.rating_tables`."""
+        self._require_fitted()
+        return combined_tables({"frequency": self.frequency, "severity": self.severity}, data, values, approximate)
+
+    def _require_fitted(self) -> None:
+        self.frequency._require_fitted()
+        self.severity._require_fitted()
+        if not self.frequency.family_.counts:
+            raise ValueError(
+                f"A Tariff's first model is of claim counts, but its family is {self.frequency.family_.name}."
+            )
+
+    def _table(self, data: Any) -> Table:
+        self._require_fitted()
+        return self.frequency._table(data)
+
+    def _each(self, work: Any, data: Any, deductible: Term, limit: Term) -> list[Any]:
+        """`work(policies, table)` on each chunk of the data."""
+        table, terms = self._table(data), []
+        for what, term, default in (("deductible", deductible, 0.0), ("limit", limit, np.inf)):
+            if np.ndim(term):
+                table, term = (
+                    table.with_column(f"({what})", pd.Series(read_term(table, what, term, default))),
+                    f"({what})",
+                )
+            terms.append(term)
+
+        def run(rows: slice) -> Any:
+            part = table if len(table) <= _CHUNK else table.take(rows)
+            return work(Policies.of(self.frequency, self.severity, part, *terms), part)
+
+        return threaded(run, ranges(0, len(table), _CHUNK))
+
+    def _book(self, data: Any, deductible: Term, limit: Term) -> Book:
+        books: list[Book] = self._each(lambda policies, _: Book.of(policies), data, deductible, limit)
+        return sum(books[1:], books[0])
+
+    def _with_parameter_risk(
+        self, law: Distribution, data: Any, deductible: Term, limit: Term, seed: int | None
+    ) -> Distribution:
+        risk.require_known_error(self.frequency, self.severity)
+        shared, rows = int(np.random.default_rng(seed).integers(2**31)), len(self._table(data))
+
+        def drawn(policies: Policies, table: Table) -> Array:
+            return risk.drawn_totals(self.frequency, self.severity, table, policies, shared, len(table) / max(rows, 1))
+
+        totals = np.sum(self._each(drawn, data, deductible, limit), axis=0)
+        return scaled_at_random(law, float(totals.var() / max(totals.mean(), 1e-150) ** 2))
+
+    def _tail_means(self, data: Any, deductible: Term, limit: Term, level: float) -> Array:
+        book = self._book(data, deductible, limit)
+        if not book.sizes:
+            return np.zeros(len(self._table(data)))
+        allocator = Allocator(book, law := total_law(book), level)
+        means: Array = np.concatenate(self._each(lambda policies, _: allocator(policies), data, deductible, limit))
+        # What an atom at the value at risk leaves over is shared out in proportion.
+        return means * float(law.tvar(level)[0] / means.sum())
+
+
+def _require_level(level: float) -> None:
+    if not 0 < level <= 0.999999:
+        raise DataError(f"The level is above 0 and at most 0.999999, such as 0.995; not {level!r}.")
