@@ -5,7 +5,7 @@ BIN := .venv/bin
 .PRECIOUS: %/pyvenv.cfg
 
 demo: .venv/.installed
-	$(BIN)/ogive demo
+	$(BIN)/ogive demo --report demo.html
 
 test: lint
 	$(BIN)/pytest -n 2

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ogive.forecast import *  # noqa: F403
     from ogive.models import *  # noqa: F403
     from ogive.pricing import *  # noqa: F403
+    from ogive.reporting import *  # noqa: F403
     from ogive.scoring import *  # noqa: F403
     from ogive.storage import *  # noqa: F403
 
@@ -30,6 +31,7 @@ _HOMES = {
     "models": "BoostedTrees CANN Credibility Ensemble Folds GLM MCDropout "
     "MDN Model Network Stack Stagewise TemperatureScaled Training dead_units",
     "pricing": "Loading RatingTables Tariff dislocation rating_tables surrogate",
+    "reporting": "report",
     "scoring": "crps log_score pinball pit",
     "storage": "load save",
 }

@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import TypeVar
@@ -45,6 +46,24 @@ def threaded(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     if len(items) < 2 or _in_worker():
         return [work(item) for item in items]
     return list(_pool(os.getpid()).map(work, items))
+
+
+def in_turn(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """The same, but holding only as many results as there are cores."""
+    if len(items) < 2 or _in_worker():
+        yield from map(work, items)
+        return
+    waiting: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            waiting.append(_pool(os.getpid()).submit(work, item))
+            if len(waiting) > cores():
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        for future in waiting:
+            future.cancel()
 
 
 def ranges(start: int, stop: int, most: int) -> list[slice]:

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import ogive as og
+from ogive.data.cells import Spelling
 from ogive.data.files import read_file
 
 CLEAN = "zone,place,amount\n01000,Liège,1204.5\n2000,Gent,80\n01000,Gent,\n3000,Liège,12000.25\n"
@@ -19,9 +20,9 @@ SAVED = {
 }
 
 
-def read(tmp_path, text, encoding="utf-8", saved_as=None, decimal=None):
-    (tmp_path / "file.csv").write_bytes(text.encode(saved_as or encoding))
-    return read_file(tmp_path / "file.csv", "amount", encoding, decimal, print)
+def read(tmp_path, text, encoding=None, saved_as="utf-8", decimal=None):
+    (tmp_path / "file.csv").write_bytes(text.encode(saved_as))
+    return read_file(tmp_path / "file.csv", Spelling(encoding, decimal), print, "amount")
 
 
 @pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
@@ -31,17 +32,16 @@ def test_ordinary_spellings_give_the_clean_result(tmp_path, text):
     assert [table.factor(name).levels for name in ("zone", "place")] == [["01000", "2000", "3000"], ["Gent", "Liège"]]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_another_encoding_is_asked_for(tmp_path, encoding):
+def test_an_encoding_without_a_mark_is_asked_for(tmp_path):
     with pytest.raises(og.DataError, match="--encoding"):
-        read(tmp_path, CLEAN, saved_as=encoding)
-    assert read(tmp_path, CLEAN, encoding).factor("place").levels == ["Gent", "Liège"]
+        read(tmp_path, CLEAN, saved_as="cp1252")
+    assert read(tmp_path, CLEAN, "cp1252", "cp1252").factor("place").levels == ["Gent", "Liège"]
 
 
 def test_an_ambiguous_number_is_not_guessed(tmp_path):
     text = "a;amount\nx;1.204\ny;800\n"
     with pytest.raises(og.DataError, match=r"'amount' can be read in two ways.*row 1.*--decimal"):
-        read(tmp_path, text)
+        read(tmp_path, text).numbers("amount")
     assert [read(tmp_path, text, decimal=mark).numbers("amount")[0] for mark in ".,"] == [1.204, 1204]
 
 

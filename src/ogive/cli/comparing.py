@@ -1,49 +1,131 @@
-"""`ogive compare` and `ogive demo`."""
+"""`ogive demo`, `ogive compare` and `ogive fit`."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pandas as pd
 
 from ogive import datasets
+from ogive.cli.outputs import PAGES, check_outputs
 from ogive.cli.printing import print_json, progress, records, tell
+from ogive.cli.reading import Arguments, how_it_ran, read_with_roles
+from ogive.comparison.candidates import fit_to_all
 from ogive.comparison.contest import Contest, run_contest
 from ogive.comparison.plan import Plan, make_plan
 from ogive.comparison.table import Competitor
+from ogive.data.chunked_table import sample_rows
+from ogive.data.files import answering_to, find_column
 from ogive.data.rows import Roles
-from ogive.data.table import as_table
+from ogive.data.table import Table, as_table
+from ogive.errors import DataError
+from ogive.storage import save
+from ogive.terms.formula import parse, split_formula
+
+#: Of a file that is read in chunks, about this many rows are compared on.
+_SAMPLE = 2_000_000
 
 
-def run_demo(models: str | None, as_json: bool, seed: int) -> None:
-    claims = datasets.simulate_claims(random_state=seed)
+def demo(given: Arguments) -> None:
+    check_outputs({"--report": (given.report, PAGES)}, [])
+    claims = datasets.simulate_claims(random_state=given.seed)
     tell(f"{len(claims):,} simulated motor claims. The row 'truth' is the law that made them: the score to aim for.")
-    plan = make_plan(as_table(claims), Roles("amount"), random_state=seed)
-    run(plan, models, None, {"truth": datasets.true_claim_size(claims[plan.held_out])}, as_json, seed)
+    plan = make_plan(as_table(claims), Roles("amount"), random_state=given.seed)
+    _show(_contest(plan, given, {"truth": datasets.true_claim_size(claims[plan.held_out])}), given)
 
 
-def run(
-    plan: Plan, models: str | None, budget: float | None, others: Mapping[str, Competitor], as_json: bool, seed: int
-) -> None:
-    say = tell if as_json else print
+def compare(given: Arguments) -> None:
+    check_outputs({"--report": (given.report, PAGES)}, [given.file])
+    table, roles = _read(given)
+    prices = find_column(table, given.incumbent)
+    _show(_contest(_plan(table, roles, given, prices), given, {"incumbent": prices} if prices else {}), given)
+
+
+def fit(given: Arguments) -> None:
+    check_outputs({"--output": (given.output, ())}, [given.file])
+    if given.model is not None and given.models is not None:
+        raise DataError("Give --model to fit one, or --models to choose among several, but not both.")
+    table, roles = _read(given)
+    name, plan = given.model and given.model.strip().lower(), _plan(table, roles, given, None, given.model is None)
+    field = None
+    if name is None:
+        _show(contest := _contest(plan, given, {}), given)
+        if (name := contest.winner) is None:
+            raise DataError("No model passes the checks, so none was saved. To save one anyway, name it with --model.")
+        field = list(contest.models)
+    else:
+        _describe(plan, print)
+    with progress() as update:
+        update(f"Fitting {name} to all {len(table):,} rows")
+        model = fit_to_all(name, plan, table, given.seed, field)
+    save(model, given.output)
+    print(f"Saved {name} to {given.output}")
+
+
+def _read(given: Arguments) -> tuple[Table, Roles]:
+    """The formula's names match the columns as loosely as those of the options do."""
+    table, roles = read_with_roles(given)
+    if given.formula is None:
+        return table, roles
+    response, right = split_formula(given.formula)
+    if find_column(table, response) == roles.response:
+        given.formula = right
+    return answering_to(table, parse(f"~ {right}").columns), roles
+
+
+def _plan(table: Table, roles: Roles, given: Arguments, prices: str | None, holds_out: bool = True) -> Plan:
+    some = table if table.is_in_memory else sample_rows(table, _SAMPLE if holds_out else _SAMPLE // 8, given.seed)
+    if len(some) < len(table):
+        tell(f"Choosing on a random {len(some):,} of the {len(table):,} rows.")
+    test_column = find_column(table, given.test_column)
+    return make_plan(
+        some, roles, given.formula, given.family, test_column, frozenset([prices or ""]), given.seed, holds_out
+    )
+
+
+def _describe(plan: Plan, say: Callable[[str], None]) -> None:
     say(f"Formula: {plan.formula}")
     say(f"Family: {plan.family}")
     for name, reason in plan.left_out.items():
         say(f"Left out {name} as {reason}.")
+
+
+def _say(given: Arguments) -> Callable[[str], None]:
+    return tell if getattr(given, "as_json", False) else print
+
+
+def _contest(plan: Plan, given: Arguments, others: Mapping[str, Competitor]) -> Contest:
+    _describe(plan, say := _say(given))
     say(f"Rows: {np.count_nonzero(~plan.held_out):,} to fit and {np.count_nonzero(plan.held_out):,} held out")
-    names = None if models is None else [name.strip().lower() for name in models.split(",")]
+    names = None if given.models is None else [name.strip().lower() for name in given.models.split(",")]
+    budget = getattr(given, "time_budget", None)
     with progress() as update:
-        contest = run_contest(plan, names, np.inf if budget is None else budget, others, seed, update)
+        contest = run_contest(plan, names, np.inf if budget is None else budget, others, given.seed, update)
     for line in [*contest.notes, *(f"{name} failed: {error}" for name, error in contest.failures.items())]:
         tell(line)
     if contest.skipped:
         say(f"Not tried within the time budget: {', '.join(contest.skipped)}")
-    table = contest.table
-    if as_json:
+    return contest
+
+
+def _show(contest: Contest, given: Arguments) -> None:
+    table, plan = contest.table, contest.plan
+    if getattr(given, "as_json", False):
         print_json(dict(zip(table.index, records(table.assign(winner=table.index == contest.winner)), strict=True)))
     else:
         print(f"\n{_shown(table)}\n\n{_key(contest)}\n")
-    say("\n".join([f"Winner: {contest.winner or 'none'}", *contest.reasons]))
+    _say(given)("\n".join([f"Winner: {contest.winner or 'none'}", *contest.reasons]))
+    if getattr(given, "report", None) is not None:
+        from ogive.reporting.models import comparison_page
+
+        run = how_it_ran(given) | {"Held out": f"{np.count_nonzero(plan.held_out):,} rows"}
+        run |= {f"Left out {name}": reason for name, reason in plan.left_out.items()}
+        run |= {f"Failed: {name}": str(error) for name, error in contest.failures.items()}
+        run |= {"Warnings": " ".join(contest.notes)} if contest.notes else {}
+        models = {name: contest.models[name] for name in table.index if name in contest.models}
+        tables = plan.table, plan.table.take(np.flatnonzero(plan.held_out))
+        comparison_page(models, table, contest.winner, contest.reasons, tables, run).save(given.report)
+        tell(f"Wrote {given.report}")
 
 
 def _shown(table: pd.DataFrame) -> str:

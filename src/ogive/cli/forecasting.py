@@ -2,42 +2,77 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
+from ogive.cli.outputs import PAGES, PICTURES, check_outputs
 from ogive.cli.printing import print_json, records, tell
-from ogive.data.writing import replacing, write_table
+from ogive.cli.reading import Arguments, how_it_ran, read
+from ogive.data.files import find_column
+from ogive.data.table import Table
+from ogive.data.writing import TABLE_SUFFIXES, replacing, write_table
+from ogive.errors import DataError, listing
 from ogive.forecast import Autoregression, Forecast
-from ogive.forecast.calendar import show
-from ogive.forecast.series import History
+from ogive.forecast.series import History, read_history
 
 
-def show_forecast(model: Autoregression, forecast: Forecast, output: Path | None, as_json: bool) -> None:
-    table = forecast.table()
-    dates = table.index if table.index.dtype.kind in "iu" else pd.Index([show(date) for date in table.index])
-    table = table.set_axis(dates.rename(model.date or "step")).reset_index()
-    (tell if as_json else print)("\n".join(model.describe()))
-    if output is not None:
-        write_table([table], output)
-    low, high = (float(end[0]) for end in forecast.total.interval(0.95))
-    total = {"mean": float(forecast.total.mean()[0]), "quantile_0.025": low, "quantile_0.975": high}
-    if as_json:
-        print_json({"on": model.on_, "lags": model.lags_, "forecast": records(table), "total": total})
+def forecast(given: Arguments) -> None:
+    outputs = {
+        "--output": (given.output, TABLE_SUFFIXES),
+        "--chart": (given.chart, PICTURES),
+        "--report": (given.report, PAGES),
+    }
+    check_outputs(outputs, [given.file])
+    table = read(given, given.target).in_memory()
+    target, season = find_column(table, given.target), given.season
+    date = find_column(table, given.date) or _only_dates(table)
+    cycle = int(season) if season and season.isdecimal() else season
+    model = Autoregression(lags=given.lags, on=given.on, season=cycle, date=date, random_state=given.seed)
+    history = read_history(table, target, date)
+    result = model.fit(history).simulate(given.horizon, given.paths)
+    dated = result.with_dates(result.table())
+    if given.output is not None:
+        write_table([dated], given.output)
+    if given.chart is not None:
+        _draw(history, result, given.chart)
+    if given.report is not None:
+        from ogive.reporting.forecasts import forecast_page
+
+        forecast_page(model, history, result, how_it_ran(given)).save(given.report)
+    (tell if given.as_json else print)("\n".join(model.describe()))
+    mean, (low, high) = float(result.total.mean()[0]), (float(end[0]) for end in result.total.interval(0.95))
+    if given.as_json:
+        total = {"mean": mean, "quantile_0.025": low, "quantile_0.975": high}
+        print_json({"on": model.on_, "lags": model.lags_, "forecast": records(dated), "total": total})
         return
-    rows = np.unique(np.linspace(0, len(table) - 1, len(table) if len(table) <= 24 else 11).round().astype(int))
-    shown = table.iloc[rows][[table.columns[0], "mean", "quantile_0.025", "quantile_0.5", "quantile_0.975"]]
-    shown = shown.set_axis([table.columns[0], "mean", "2.5%", "median", "97.5%"], axis=1)
-    print("\n" + shown.to_string(index=False, float_format=lambda v: f"{v:,.6g}"))
+    print(
+        "\n"
+        + result.outline().to_string(index=False, float_format=lambda v: f"{v:,.0f}" if abs(v) > 1e5 else f"{v:,.6g}")
+    )
     if model.on_ == "levels":
-        print(f"\nThe sum has mean {total['mean']:,.6g}, and a 95% interval from {low:,.6g} to {high:,.6g}.")
+        print(f"\nThe sum has mean {mean:,.6g}, and a 95% interval from {low:,.6g} to {high:,.6g}.")
 
 
-def draw_forecast(history: History, forecast: Forecast, chart: Path) -> None:
+def _only_dates(table: Table) -> str | None:
+    """Rows that run backwards in time would otherwise be forecast backwards."""
+    dated = []
+    for name in table.names:
+        try:
+            dated += [name] * (table.dtype(name).kind == "M")
+        except DataError as error:
+            if "date" in str(error).replace(name, ""):
+                raise
+    if len(dated) > 1:
+        raise DataError(f"Several columns hold dates: {listing(dated)}. Name one with --date.")
+    tell(f"Took the dates from '{dated[0]}'." if dated else "No column holds dates, so the rows are taken in order.")
+    return dated[0] if dated else None
+
+
+def _draw(history: History, result: Forecast, chart: Path) -> None:
     from matplotlib.figure import Figure
 
     from ogive.plots import fan
 
     figure = Figure((8, 4.5), layout="constrained")
-    fan(forecast, pd.Series(history.values, history.index), figure.subplots())
+    fan(result, pd.Series(history.values, history.index), figure.subplots())
     with replacing(chart) as file:
         figure.savefig(file, format=chart.suffix[1:].lower(), dpi=150)

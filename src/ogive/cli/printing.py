@@ -14,15 +14,28 @@ def tell(message: str) -> None:
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[str], None]]:
-    """A spinner on a terminal, and plain lines in a log."""
-    if not sys.stderr.isatty():
-        yield tell
-        return
-    from rich.console import Console
+def progress(quiet: bool = False) -> Iterator[Callable[..., None]]:
+    """Gives a function of what is being done and, if known, the share that is finished.
 
-    with Console(stderr=True).status("Starting") as status:
-        yield status.update
+    A terminal shows a bar. A log gets plain lines, unless `quiet`.
+    """
+    if not sys.stderr.isatty():
+        yield lambda doing, share=None: None if quiet else tell(doing)
+        return
+    from rich import console, progress
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    with progress.Progress(
+        *columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task("Starting", total=None)
+        yield lambda doing, share=None: bar.update(
+            task, description=doing, completed=share, total=None if share is None else 1
+        )
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
@@ -32,4 +45,4 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2, allow_nan=False))
+    print(json.dumps(value, indent=2, allow_nan=False, default=str))

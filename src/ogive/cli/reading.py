@@ -1,15 +1,47 @@
 """From a command's arguments to a table and its columns' roles."""
 
-from pathlib import Path
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import SimpleNamespace
 
 from ogive.cli.printing import tell
+from ogive.data.cells import Spelling
 from ogive.data.files import find_column, read_file
 from ogive.data.rows import Roles
 from ogive.data.table import Table
 
+#: A command's arguments, under the names that `app` gives them.
+Arguments = SimpleNamespace
 
-def load(
-    file: Path, target: str, exposure: str | None, weights: str | None, encoding: str, decimal: str | None
-) -> tuple[Table, Roles]:
-    table = read_file(file, target, encoding, decimal, tell)
-    return table, Roles(find_column(table, target) or target, find_column(table, exposure), find_column(table, weights))
+
+def read(given: Arguments, amount: str | None) -> Table:
+    return read_file(given.file, Spelling(given.encoding, given.decimal, given.dates, given.sheet), tell, amount)
+
+
+def read_with_roles(given: Arguments) -> tuple[Table, Roles]:
+    table = read(given, given.target)
+    response, exposure, weights = (find_column(table, name) for name in (given.target, given.exposure, given.weights))
+    return table, Roles(str(response), exposure, weights)
+
+
+def how_it_ran(given: Arguments) -> dict[str, str]:
+    return {"Command": shlex.join(["ogive", *sys.argv[1:]])} | (
+        {"Seed": str(given.seed)} if hasattr(given, "seed") else {}
+    )
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[None]:
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError('--scheduler needs Dask. Install it with: pip install "ogive[dask]"') from None
+    import joblib
+
+    with Client(address, timeout=10), joblib.parallel_config("dask"):  # type: ignore[no-untyped-call]
+        yield

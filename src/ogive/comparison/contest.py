@@ -4,26 +4,19 @@ import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ogive.arrays import dot
+from ogive.comparison.candidates import CANDIDATES, FIT_ORDER, STACKED, field_for, fit_candidate
 from ogive.comparison.plan import Plan
 from ogive.comparison.table import Competitor, compare
 from ogive.data.rows import read_rows
-from ogive.data.table import Table
 from ogive.errors import FitWarning
 from ogive.families import family_named
-from ogive.models import CANN, GLM, MDN, BoostedTrees, Model, Stack
-from ogive.terms.spec import quoted
+from ogive.models import Model
 
-#: From the simplest to the most complex.
-CANDIDATES = ("baseline", "glm", "lasso", "trees", "cann", "mdn", "stack")
-#: The order of fitting, so that a short time budget goes to the likeliest winners.
-_FIT_ORDER = ("baseline", "glm", "trees", "mdn", "cann", "lasso", "stack")
-_STACKED = ("glm", "trees", "cann", "mdn")
 #: How far a model's total on its training rows may be from the observed one.
 _BALANCE = 0.05
 
@@ -48,28 +41,25 @@ def run_contest(
     time_budget: float = np.inf,
     others: Mapping[str, Competitor] | None = None,
     random_state: int = 0,
-    progress: Callable[[str], None] = lambda _: None,
+    progress: Callable[[str, float], None] = lambda *_: None,
 ) -> Contest:
     """`others` are scored beside the candidates, on the held-out rows, but cannot win."""
-    binary = family_named(plan.family).ceiling == 1 and plan.roles.exposure is None and plan.roles.weights is None
-    names = [name for name in CANDIDATES if not (binary and name == "mdn")] if names is None else names
-    if unknown := [name for name in names if name not in CANDIDATES]:
-        raise ValueError(f"Unknown model '{unknown[0]}'. The models are {', '.join(CANDIDATES)}.")
+    names = field_for(plan, names)
     training, held_out = (plan.table.take(np.flatnonzero(mask)) for mask in (~plan.held_out, plan.held_out))
     contest, started, balance = Contest(plan), time.perf_counter(), {}
     rows = read_rows(training, plan.roles)
-    for name in [name for name in _FIT_ORDER if name in names]:
+    for name in [name for name in FIT_ORDER if name in names]:
         begun = time.perf_counter()
         # The stack fits its members again, so its cost is known beforehand.
-        cost = sum(contest.seconds.get(member, 0) for member in _STACKED) if name == "stack" else 0
+        cost = sum(contest.seconds.get(member, 0) for member in STACKED) if name == "stack" else 0
         if begun - started + cost > time_budget and set(contest.models) - {"baseline"}:
             contest.skipped.append(name)
             continue
-        progress(f"Fitting {name}")
+        progress(f"Fitting {name}", (len(contest.models) + len(contest.failures)) / (len(names) + 1))
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", FitWarning)
             try:
-                model = _fit(name, contest, training, random_state)
+                model = fit_candidate(name, plan, contest.models, training, random_state)
                 balance[name] = dot(rows.weights, model.predict(training)) / (dot(rows.weights, rows.y) or np.nan)
                 model._recorded(held_out)
                 contest.models[name], contest.seconds[name] = model, time.perf_counter() - begun
@@ -78,7 +68,7 @@ def run_contest(
         contest.notes += dict.fromkeys(f"{name}: {w.message}" for w in caught if w.category is FitWarning)
     if not set(contest.models) - {"baseline"} and contest.failures:
         raise next(iter(contest.failures.values()))
-    progress("Scoring")
+    progress("Scoring", len(names) / (len(names) + 1))
     scored: dict[str, Competitor] = {name: contest.models[name] for name in CANDIDATES if name in contest.models}
     contest.table = compare(scored | dict(others or {}), held_out)
     contest.table["training_balance"] = pd.Series(balance)
@@ -91,38 +81,6 @@ def run_contest(
     must_balance = not family_named(plan.family).real
     contest.winner, contest.reasons = choose(contest.table.loc[list(scored)], must_balance, rescore, glm < flat - 10)
     return contest
-
-
-def _fit(name: str, contest: Contest, training: Table, seed: int) -> Model:
-    if name != "stack":
-        return _candidate(name, contest.plan, contest.models.get("glm"), seed).fit(training)
-    fitted = {member: contest.models[member] for member in _STACKED if member in contest.models}
-    family = family_named(contest.plan.family)
-    if family.has_zero and not family.counts:
-        # A mixture of Tweedie laws with others takes milliseconds a row to score.
-        fitted.pop("mdn", None)
-    if len(fitted) < 2:
-        raise ValueError(f"A stack needs two or more of {', '.join(_STACKED)}.")
-    stack = Stack({member: _candidate(member, contest.plan, None, seed) for member in fitted}, random_state=seed)
-    return stack._assemble(list(fitted.values()), stack._held_out_weights(training, None, None))
-
-
-def _candidate(name: str, plan: Plan, glm: Model | None, seed: int) -> Model:
-    roles: dict[str, Any] = {"exposure": plan.roles.exposure, "weights": plan.roles.weights, "random_state": seed}
-    formulas = {
-        "baseline": lambda: f"{quoted(plan.roles.response)} ~ 1",
-        "glm": lambda: plan.formula,
-        "lasso": plan.lasso_formula,
-    }
-    if name in formulas:
-        return GLM(formulas[name](), family=plan.family, **roles)
-    if name == "cann":
-        return CANN(
-            glm or _candidate("glm", plan, None, seed), formula=plan.input_formula(monotone=False), random_state=seed
-        )
-    if name == "trees":
-        return BoostedTrees(plan.input_formula(monotone=True), family=plan.family, **roles)
-    return MDN(plan.input_formula(monotone=False), family=plan.family if plan.family_is_given else None, **roles)
 
 
 def choose(

@@ -76,9 +76,10 @@ def make_plan(
     test_column: str | None = None,
     ignore: frozenset[str] = frozenset(),
     random_state: int = 0,
+    holds_out: bool = True,
 ) -> Plan:
     rows = read_rows(table, roles)
-    if np.count_nonzero(rows.informative) < 8:
+    if np.count_nonzero(rows.informative) < (8 if holds_out else 1):
         raise DataError(
             f"There are {np.count_nonzero(rows.informative)} rows to learn from; a comparison needs 8 or more."
         )
@@ -94,7 +95,7 @@ def make_plan(
     left_out: dict[str, str] = {}
 
     def automatic() -> dict[str, str]:
-        taken = roles.names | ignore | {str(test_column)}
+        taken = roles.names | ignore | table.reserved | {str(test_column)}
         for name in [name for name in table.names if name not in taken]:
             if is_identifier(usable, name):
                 left_out[name] = "an identifier"
@@ -109,6 +110,8 @@ def make_plan(
     left_out = {name: reason for name, reason in left_out.items() if name not in parsed.columns}
     for name in parsed.columns:
         table.column(name)
+    if not holds_out:
+        return Plan(table, roles, parsed.text, chosen, family is not None, np.zeros(len(table), dtype=bool), left_out)
     if test_column is not None:
         held_out = _marked(table, test_column)
     else:

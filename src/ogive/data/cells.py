@@ -1,74 +1,152 @@
 """Gives a column of text its type. An amount must never silently become a factor, or another number."""
 
 import re
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import Mask
+from ogive.arrays import Codes, Mask
 from ogive.data.dates import read_dates
+from ogive.data.levels import identity
 from ogive.data.table import Table
+from ogive.errors import DataError
 
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "<na>"}
-_CURRENCY = r"[€$£¥]|\b(?:EUR|USD|GBP|CHF)\b"
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", "n.a.", "\\n"}
+_CURRENCY = (
+    r"(?:US|[ACR])?\$|[€£¥₹]|^(?:EUR|USD|GBP|CHF|[SND][EOK]K|kr\.?|Fr\.)|(?:EUR|USD|GBP|CHF| [SND][EOK]K|kr\.?|zł|Kč)$"
+)
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """What a user may have to say about a file, where the file itself leaves it open."""
+
+    encoding: str | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise DataError(f"The decimal mark is . or , but not {self.decimal!r}.")
+        if self.dates not in (None, "day-first", "month-first"):
+            raise DataError(f"Dates are day-first or month-first, not {self.dates!r}.")
+
+
+def holds_text(column: "pd.Series[Any]") -> bool:
+    """An ordered factor is left as it is."""
+    values = (
+        column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) and not column.cat.ordered else column
+    )
+    return pd.api.types.infer_dtype(values, skipna=True) in ("string", "empty")
+
+
+def evident_decimal(cells: pd.DataFrame, usual: str | None) -> str | None:
+    """The mark that the first cells use where it cannot be a thousands mark, if they agree. With none, the usual."""
+    text = [column.astype("string[pyarrow]") for _, column in cells.head(1000).items() if holds_text(column)]
+    bare = _bare(tidy(pd.concat(text, ignore_index=True))) if text else pd.Series(dtype="string[pyarrow]")
+    reads = [_matching(bare, _number(mark)) for mark in ".,"]
+    marks = [mark for mark, mine, other in zip(".,", reads, reads[::-1], strict=True) if (mine & ~other).any()]
+    return usual if not marks else marks[0] if len(marks) == 1 else None
+
+
+def _matching(cells: "pd.Series[Any]", pattern: str) -> Mask:
+    return cells.str.fullmatch(pattern).to_numpy(dtype=bool, na_value=False)
+
+
+def _bare(text: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Without a currency, and with any accountant's way of writing a negative number as a minus sign."""
+    bare = text.str.replace(_CURRENCY, "", regex=True).str.strip().str.replace("[\u2212\u2013]", "-", regex=True)
+    bare = bare.str.replace(r"^\( ?(.*?) ?\)$|^([\d.,' ]*\d)-$", r"-\1\2", regex=True)
+    return bare.str.replace(r"^(-) ", r"\1", regex=True).str.replace(r"(\d)[.,]--?$", r"\1", regex=True)
 
 
 def _number(decimal: str) -> str:
     point, groups = re.escape(decimal), "[ '\u2019" + ",."[decimal == ","] + "]"
-    return rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{groups}\d{{3}})+)(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
+    lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" * (decimal == ".")
+    return rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{groups}\d{{3}})+{lakhs})(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
 
 
-def tidy(text: "pd.Series[Any]") -> "pd.Series[Any]":
-    """Without stray spaces, and with the usual words for missing as missing."""
-    cleaned = text.str.normalize("NFC").str.replace("[\\x00-\\x20\u00a0\u202f]+", " ", regex=True).str.strip()
-    return cleaned.mask(cleaned.str.lower().isin(_MISSING))
+def tidy(text: "pd.Series[Any]", keep_words: bool = False) -> "pd.Series[Any]":
+    """Without stray spaces or a spreadsheet's marks for text, and with the usual words for missing as missing."""
+    cleaned = text.str.normalize("NFC").str.replace("[\u200b\ufeff]", "", regex=True)
+    cleaned = cleaned.str.replace("[\\x00-\\x20\u00a0\u2009\u202f]+", " ", regex=True).str.strip()
+    cleaned = cleaned.str.replace(r"""^="(.*)"$|^'([-=+@\d].*)$""", r"\1\2", regex=True)
+    return cleaned.mask(cleaned.str.lower().isin({""} if keep_words else _MISSING))
 
 
-def typed(table: Table, name: str, decimal: str | None, likely_decimal: str | None) -> "pd.Series[Any]":
+def typed(table: Table, name: str, spelling: Spelling, likely_decimal: str | None) -> "pd.Series[Any]":
     """The column as numbers, dates or levels. `likely_decimal` settles only what the column itself leaves open."""
-    column = table.column(name)
+    column, decimal = table.column(name), spelling.decimal
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    text = tidy(pd.Series(distinct, dtype="string[pyarrow]"))
-    given, counts = text.notna().to_numpy(), np.bincount(codes, minlength=len(text))
-
-    def matching(cells: "pd.Series[Any]", pattern: str) -> Mask:
-        return cells.str.fullmatch(pattern).to_numpy(dtype=bool, na_value=False)
+    text = pd.Series(distinct).astype("string[pyarrow]")
 
     def spread(values: "pd.Series[Any]") -> "pd.Series[Any]":
         return values.take(codes).set_axis(column.index).rename(name)
 
-    bare = text.str.replace(_CURRENCY, "", regex=True).str.strip().str.replace("\u2212", "-")
-    bare = bare.str.replace(r"^\((.*)\)$", r"-\1", regex=True).str.replace(r"^(-) ", r"\1", regex=True)
-    percent = matching(bare, r".*%")
+    fraction = r"(?:\.\d+)?(?:[eE][-+]?\d+)?" * ((decimal or likely_decimal) == ".")
+    if (_matching(text, rf"-?(?:0|[1-9]\d{{0,14}}){fraction}") | text.isna().to_numpy()).all():
+        return spread(pd.Series(text.astype("float64[pyarrow]").to_numpy(dtype=np.float64, na_value=np.nan)))
+    text = tidy(text)
+    given, counts = text.notna().to_numpy(), np.bincount(codes, minlength=len(text))
+    if _matching(text, "(?i)true|false")[given].all() and given.any():
+        return spread((text.str.lower() == "true").astype("boolean"))
+    bare = _bare(text)
+    percent = _matching(bare, r".*%")
     bare = bare.str.rstrip("% ")
-    reads = {mark: matching(bare, _number(mark)) for mark in ([decimal] if decimal else [".", ","])}
+    reads = {mark: _matching(bare, _number(mark)) for mark in ([decimal] if decimal else [".", ","])}
     whole = [mark for mark, good in reads.items() if good[given].all()]
-    # A leading zero marks a code, such as a postcode.
-    if whole and not matching(bare, r"0\d+").any():
+    # A leading zero marks a code, such as a postcode, and so do more digits than a number keeps.
+    if whole and (not _matching(bare, r"0\d+|\d{16,}").any() or not _matching(bare, r"\d+")[given].all()):
         values = {mark: _parse(bare, mark) / np.where(percent, 100, 1) for mark in whole}
         if len(whole) > 1 and likely_decimal is None:
             differ = (values["."] != values[","]).to_numpy() & given
             table.require(name, ~differ[codes], "can be read in two ways", "Say which with --decimal . or --decimal ,")
         return spread(values[likely_decimal if likely_decimal in values else whole[0]])
-    if not whole and (dates := as_dates(table, name, required=False)) is not None:
+    day_first = None if spelling.dates is None else spelling.dates == "day-first"
+    if not whole and (dates := as_dates(table, name, False, day_first)) is not None:
         return dates
-    numeric = np.logical_or.reduce([matching(bare, _number(mark)) for mark in ".,"])
-    # Codes such as 2A stand among whole numbers; amounts have decimals or very many values.
-    amounts = (numeric & ~matching(bare, r"\d+")).any() or (
-        numeric.sum() > 12 and not matching(bare, r"\d+[A-Za-z]|0\d+").any()
-    )
-    if amounts and counts[numeric].sum() > 0.8 * counts[given].sum():
+    if _are_amounts(bare[given], counts[given]):
         best = max(reads.values(), key=lambda good: int(counts[good].sum()))
-        table.require(
-            name, (best | ~given)[codes], "is not a number like the rest of the column", "Correct or empty those cells."
-        )
-    # Spellings that differ only in case, width or a final full stop are one level, under the commonest.
-    keys = text.str.normalize("NFKC").str.lower().str.rstrip(".")
-    spellings = pd.DataFrame({"text": text, "key": keys, "count": counts}).sort_values(
-        "count", ascending=False, kind="stable"
+        remedy = "Correct or empty those cells."
+        table.require(name, (best | ~given)[codes], "is not a number like the rest of the column", remedy)
+    # The spellings of one level go under the commonest, or for a code, under the one with its zeros.
+    keys = [identity(cell) if isinstance(cell, str) else None for cell in text.tolist()]
+    rank = np.where(_matching(text, r"\d+"), text.str.len().fillna(0), counts)
+    spellings = pd.DataFrame({"text": text, "key": keys, "rank": rank}).sort_values(
+        "rank", ascending=False, kind="stable"
     )
     return spread(spellings.groupby("key", dropna=False)["text"].transform("first").sort_index().astype("category"))
+
+
+def _are_amounts(bare: "pd.Series[Any]", counts: Codes) -> bool:
+    """Codes such as 2A stand among whole numbers; amounts have decimals or very many values."""
+    numeric = np.logical_or.reduce([_matching(bare, _number(mark)) for mark in ".,"])
+    # With a unit that is not known, they are still amounts.
+    marked = _matching(bare, r"\D{0,5}\d[\d.,' ]*(?:[.,]\d\d|[ ,.']\d{3})\D{0,6}") & ~numeric
+    fractions = (numeric & ~_matching(bare, r"\d+")).any()
+    many = numeric.sum() > 12 and not _matching(bare, r"\d+[A-Za-z]|0\d+").any()
+    share = 0.5 if fractions and numeric.sum() > 12 else 0.8
+    return bool(fractions or many or marked.sum() > 20) and bool(counts[numeric | marked].sum() > share * counts.sum())
+
+
+def refuse_text_amounts(table: Table, name: str) -> None:
+    """In a frame, text that spells many amounts would otherwise be rated as a factor."""
+    if isinstance(table.dtype(name), pd.CategoricalDtype):
+        return
+    levels = table.factor(name).levels
+    text = pd.Series(
+        [level for level in levels[:: len(levels) // 200 + 1] if isinstance(level, str)], dtype="string[pyarrow]"
+    )
+    if len(levels) > 20 and len(text) > 10 and text.str.contains("[.,€$£]").any():
+        bare = _bare(tidy(text).dropna())
+        if _are_amounts(bare, np.ones(len(bare), dtype=np.intp)):
+            raise DataError(
+                f"Column '{name}' holds amounts as text, such as {text.iloc[len(text) // 2]!r}. Convert it to numbers, "
+                f"or write C({name}) to rate each value on its own."
+            )
 
 
 def _parse(text: "pd.Series[Any]", decimal: str) -> "pd.Series[float]":

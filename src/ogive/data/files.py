@@ -1,134 +1,134 @@
-"""Reads CSV and Parquet files."""
+"""The one reader of users' files."""
 
-import re
-import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import Array
-from ogive.data.cells import tidy, typed
+from ogive.chunked import Chunked, Local, each, positions, stream
+from ogive.data import grids, partitions
+from ogive.data.cells import Spelling, evident_decimal, holds_text, typed
+from ogive.data.chunked_table import ChunkedTable
 from ogive.data.table import Table, as_table
-from ogive.errors import DataError
+from ogive.data.totals import total_rows
+from ogive.errors import DataError, listing
 
-_TOTAL = r"(grand )?totals?:?|totaal|totale|sum|summe|somme|gesamt"
+#: Parquet with more rows than this is read in chunks.
+LARGE_ROWS = 2_000_000
 
 
-def read_file(path: Path, response: str, encoding: str, decimal: str | None, tell: Callable[[str], None]) -> Table:
-    """The file's columns, each given its type when it is first used. Rows are numbered from 1, after the header."""
-    if decimal not in (None, ".", ","):
-        raise DataError(f"The decimal mark is . or , but not {decimal!r}.")
-    if not path.is_file():
+@dataclass(frozen=True)
+class _Typing:
+    """Gives each column of text its type when it is first used."""
+
+    spelling: Spelling
+    likely_decimal: str | None
+
+    def __call__(self, cells: Table) -> Table:
+        def read(name: str) -> "pd.Series[Any]":
+            return (
+                typed(cells, name, self.spelling, self.likely_decimal)
+                if holds_text(cells.column(name))
+                else cells.column(name)
+            )
+
+        table = Table(cells.names, read, cells.index)
+        table.as_written = cells
+        return table
+
+
+def read_file(path: Path, spelling: Spelling, tell: Callable[[str], None], amount: str | None = None) -> Table:
+    """Rows are numbered from 1, after the header. `amount` is a column that a row of totals would sum."""
+    if str(path) != "-" and not path.exists():
         raise DataError(f"There is no file {path}.")
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".gz", ".zip"):
-        raise DataError(f"Cannot read {path.suffix} files. Save the table as plain CSV or as Parquet.")
-    if path.suffix.lower() in (".parquet", ".pq"):
-        frame, separator = _read_parquet(path), ","
+    suffix, scratch = path.suffix.lower(), partitions.Scratch()
+    if suffix in partitions.SUFFIXES or path.is_dir():
+        whole = partitions.read_parquet(path, first=1)
+        if len(whole) > LARGE_ROWS or not isinstance(whole.chunks.runner, Local):
+            head = each(lambda part: pd.DataFrame({name: part.column(name)[:1000] for name in part.names}), whole)
+            return partitions.read_parquet(path, _Typing(spelling, evident_decimal(next(stream(_same, head)), ".")), 1)
+        cells = Table(whole.names, partial(_joined, list(stream(_same, whole))), whole.index)
+        grid = grids.Grid(pd.DataFrame({name: cells.column(name)[:1000] for name in cells.names}), ".")
     else:
-        frame, separator = _read_delimited(path, encoding)
-    frame.index = pd.RangeIndex(1, len(frame) + 1)
-    raw = as_table(frame)
-    text = {
-        name for name in raw.names if pd.api.types.infer_dtype(raw.column(name), skipna=True) in ("string", "empty")
-    }
-    # Where commas separate cells, or other cells have a plain decimal point, 1.204 is not a thousand.
-    likely = "." if separator == "," else _evident_decimal(frame[[name for name in raw.names if name in text]])
-
-    def with_types(cells: Table) -> Table:
-        return Table(
-            cells.names,
-            lambda name: typed(cells, name, decimal, likely) if name in text else cells.column(name),
-            cells.index,
+        workbook = suffix in grids.WORKBOOKS
+        grid = (
+            grids.read_workbook(path, spelling, amount)
+            if workbook
+            else grids.read_delimited(path, spelling, scratch.path)
         )
+        cells = as_table(grid.cells.set_axis(pd.RangeIndex(1, len(grid.cells) + 1)))
+    typing = _Typing(spelling, evident_decimal(grid.cells, grid.usual_decimal))
+    if grid.rest is not None:
+        return _without_last_total(partitions.read_parquet(grid.rest, typing, 1, scratch, str(path)), tell)
+    table = typing(cells)
+    matches = [] if amount is None else _matches(table, amount)
+    totals = total_rows(cells, partial(_numbers_of, cells, typing, matches[0]) if len(matches) == 1 else None)
+    if not totals.any():
+        return table
+    tell(f"Left out row {listing(cells.index[totals].tolist(), 12)}, which holds totals.")
+    return typing(cells.take(np.flatnonzero(~totals)))
 
-    table = with_types(raw)
-    if _ends_in_totals(raw, table.numbers(find_column(table, response) or response)):
-        tell("Left out the last row, which holds totals.")
-        return with_types(raw.take(slice(0, -1)))
-    return table
+
+def _same(value: Any) -> Any:
+    return value
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
-    import pyarrow
+def _joined(parts: list[Table], name: str) -> "pd.Series[Any]":
+    return parts[0].column(name) if len(parts) == 1 else pd.concat([part.column(name) for part in parts])
 
+
+def _numbers_of(cells: Table, typing: _Typing, name: str) -> Any:
     try:
-        frame = pd.read_parquet(path)
-    except (pyarrow.ArrowException, OSError) as error:
-        raise DataError(f"Cannot read {path} as Parquet: {error}") from None
-    return frame.reset_index(drop=frame.index.names == [None])
+        return typing(cells).numbers(name)
+    except DataError:
+        # The word Total may stand in this very column. Any real fault comes up when the column is used.
+        return np.full(len(cells), np.nan)
 
 
-def _read_delimited(path: Path, encoding: str) -> tuple[pd.DataFrame, str]:
-    import duckdb
-
-    try:
-        content = path.read_text(encoding)
-    except (UnicodeError, LookupError) as error:
-        raise DataError(
-            f"{path} is not {encoding} text ({error}). Name its encoding, as in --encoding cp1252 or utf-16."
-        ) from None
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as connection:
-        plain = Path(folder) / "table.csv"
-        plain.write_text(re.sub(r"(?m)^ +$", "", content), "utf-8", newline="\n")
-        options = "all_varchar = true, header = false, comment = '', sample_size = -1"
-        try:
-            separator = connection.execute(f"select Delimiter from sniff_csv(?, {options})", [str(plain)]).fetchall()[
-                0
-            ][0]
-            rows: Any = connection.sql(f"from read_csv(?, {options})", params=[str(plain)]).to_arrow_table()
-        except duckdb.Error as error:
-            cause = str(error).split("\n")[0].replace(str(plain), str(path))
-            raise DataError(
-                f"Cannot read {path} as a table. Does every row have the same number of cells? ({cause})"
-            ) from None
-    return _with_header(rows.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow")), path), separator
+def _without_last_total(table: ChunkedTable, tell: Callable[[str], None]) -> Table:
+    chunks, last = table.chunks, len(table)
+    final = [Chunked(own.runner, own.pieces[-1:]) if isinstance(own, Chunked) else own for own in chunks.arguments]
+    if not next(stream(lambda part: total_rows(part.as_written, None)[-1], each(chunks.function, *final))):
+        return table
+    tell(f"Left out row {last}, which holds totals.")
+    rows = np.flatnonzero(positions(table) < last - 1)
+    typing = chunks.arguments[3]
+    return ChunkedTable(table.names, each(lambda part, own: typing(part.as_written.take(own)), table, rows), True)
 
 
-def _with_header(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """Drops what a spreadsheet leaves round a table: titles above it, and empty rows and columns."""
-    filled = pd.DataFrame({name: cells[name].str.strip().fillna("") != "" for name in cells})
-    cells, filled = (frame.loc[filled.any(axis=1), filled.any(axis=0)] for frame in (cells, filled))
-    widths = filled.sum(axis=1).to_numpy()
-    if len(cells) < 2:
-        raise DataError(f"{path} has no rows of data under a header.")
-    top = int(np.argmax(widths > widths[:20].max() / 2))
-    names = [
-        name if isinstance(name, str) else f"Unnamed: {j}"
-        for j, name in enumerate(tidy(cells.iloc[top].astype("string")))
-    ]
-    return cells.iloc[top + 1 :].set_axis(names, axis=1)
+def _matches(table: Table, name: str) -> list[str]:
+    return [name] if name in table.names else [own for own in table.names if _folded(own) == _folded(name)]
 
 
-def _evident_decimal(text: pd.DataFrame) -> str | None:
-    """The mark that some cell uses before other than three digits, if all such cells agree."""
-    cells = pd.Series(text.head(1000).to_numpy().ravel(), dtype="string")
-    marks = set(cells.str.extract(r"^\s*-?(?:\d+([.,])(?:\d\d?|\d{4,})|0([.,])\d+)\s*$").stack().dropna())
-    return str(marks.pop()) if len(marks) == 1 else None
-
-
-def _ends_in_totals(raw: Table, y: Array) -> bool:
-    """Whether the last row calls itself a total, or holds the sum of the responses above it."""
-    if len(raw) < 3:
-        return False
-    last = [str(raw.column(name).iloc[-1]).strip() for name in raw.names]
-    labels = [name for name, cell in zip(raw.names, last, strict=True) if re.fullmatch(_TOTAL, cell, re.IGNORECASE)]
-    if any((raw.column(name) == raw.column(name).iloc[-1]).sum() == 1 for name in labels):
-        return True
-    return (
-        bool(np.count_nonzero(np.nan_to_num(y[:-1])) > 9)
-        and bool(y[-1])
-        and bool(np.isclose(y[-1], np.nansum(y[:-1]), rtol=1e-5))
-    )
+def _folded(name: str) -> str:
+    return " ".join(name.lower().split())
 
 
 def find_column(table: Table, name: str | None) -> str | None:
     """The column with this name, whatever its case and stray spaces."""
-    if name is None or name in table.names:
-        return name
-    matches = [column for column in table.names if column.strip().lower() == name.strip().lower()]
-    if len(matches) != 1:
-        table.column(name)
+    if name is None:
+        return None
+    if len(matches := _matches(table, name)) > 1:
+        raise DataError(f"'{name}' could be any of the columns {listing(matches)}. Spell it exactly.")
+    table.require_column(matches[0] if matches else name)
     return matches[0]
+
+
+def answering_to(table: Table, names: list[str]) -> Table:
+    """The table, with its columns also under these spellings of their names."""
+    aliases = {
+        name: str(find_column(table, name)) for name in names if name not in table.names and _matches(table, name)
+    }
+    if not aliases:
+        return table
+    if isinstance(table, ChunkedTable):
+        return ChunkedTable([*table.names, *aliases], each(answering_to, table, names), table.respelt).reserving(
+            aliases.values()
+        )
+    renamed = Table([*table.names, *aliases], lambda name: table.column(aliases.get(name, name)), table.index)
+    renamed.as_written, renamed.origin = table.as_written, table.origin
+    return renamed.reserving(aliases.values())

@@ -1,5 +1,6 @@
 """The levels of a factor: the same whether they arrive as text, integers, floats or categories."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ogive.arrays import Codes
+
+_ZEROS = re.compile(r"^0*(\d+?)(?:\.0+|(\.\d+?)0*)?$")
 
 #: `None` is the level of missing values.
 Level = str | int | float | bool | None
@@ -35,9 +38,9 @@ def label(level: Level) -> str:
 
 
 def identity(level: Level) -> str:
-    """What a level is whatever its spelling: case, stray spaces, a final full stop and leading zeros aside."""
+    """What a level is whatever its spelling: case, stray spaces, a final full stop and idle zeros aside."""
     text = " ".join(unicodedata.normalize("NFKC", label(level)).lower().split()).rstrip(".")
-    return (text.lstrip("0") or "0") if text.isascii() and text.isdigit() else text
+    return _ZEROS.sub(r"\1\2", text) if text[:1].isdigit() else text
 
 
 def in_order(levels: Iterable[Level]) -> list[Level]:

@@ -2,6 +2,7 @@
 
 import copy
 import difflib
+import os
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NoReturn
@@ -22,6 +23,10 @@ _DATES = {"datetime64", "datetime", "date"}
 class Table:
     """Columns by name, as numbers or as factors, with errors that point at rows."""
 
+    #: For a file, its cells before they were given types.
+    as_written: "Table | None" = None
+    is_in_memory = True
+
     def __init__(self, names: Sequence[str], read: Callable[[str], "pd.Series[Any]"], index: "pd.Index[Any]") -> None:
         self.names = list(names)
         self.index = index
@@ -30,6 +35,8 @@ class Table:
         self._read = read
         #: Whether the numbers are known to be finite and complete.
         self.is_trusted = False
+        #: For a chunk of larger data, where it comes from.
+        self.origin = ""
         self._raw: Mapping[str, Callable[[], Any]] = {}
         self._columns: dict[str, pd.Series[Any]] = {}
         self._numbers: dict[str, Array] = {}
@@ -48,12 +55,25 @@ class Table:
 
     def column(self, name: str) -> "pd.Series[Any]":
         if name not in self._columns:
-            if name not in self.names:
-                close = difflib.get_close_matches(str(name), self.names, 1)
-                hint = f"Did you mean '{close[0]}'?" if close else f"The columns are {listing(self.names, 12)}."
-                raise DataError(f"Column '{name}' is not in the data. {hint}")
+            self.require_column(name)
             self._columns[name] = self._read(name)
         return self._columns[name]
+
+    def require_column(self, name: str) -> None:
+        if name not in self.names:
+            close = difflib.get_close_matches(str(name), self.names, 1)
+            hint = f"Did you mean '{close[0]}'?" if close else f"The columns are {listing(self.names, 12)}."
+            raise DataError(f"Column '{name}' is not in the data. {hint}")
+
+    def dtype(self, name: str) -> Any:
+        return self.column(name).dtype
+
+    def constant(self, value: float) -> Array:
+        """A column of one value, which takes no memory."""
+        return np.broadcast_to(np.float64(value), len(self))
+
+    def in_memory(self) -> "Table":
+        return self
 
     def is_numeric(self, name: str) -> bool:
         """Whether a bare column is a number or a date, rather than a factor."""
@@ -97,14 +117,16 @@ class Table:
 
     def take(self, rows: Codes | slice) -> "Table":
         part = Table(self.names, lambda name: self.column(name).iloc[rows], self.index[rows])
-        part.reserved = self.reserved
+        part.reserved, part.origin = self.reserved, self.origin
         part._numbers = {name: values[rows] for name, values in self._numbers.items()}
         part._factors = {name: factor.take(rows) for name, factor in self._factors.items()}
         return part
 
     def with_column(self, name: str, column: "pd.Series[Any]") -> "Table":
         names = self.names if name in self.names else [*self.names, name]
-        return Table(names, lambda wanted: column if wanted == name else self.column(wanted), self.index)
+        table = Table(names, lambda wanted: column if wanted == name else self.column(wanted), self.index)
+        table.origin = self.origin
+        return table
 
     def reserving(self, names: Collection[str]) -> "Table":
         twin = copy.copy(self)
@@ -126,6 +148,7 @@ class Table:
         ]
         subject = "Column " + " with ".join(f"'{name}'" for name in names)
         count = f"{len(rows):,} row{'s' * (len(rows) > 1)}"
+        count += f" of {self.origin}" if self.origin else ""
         raise DataError(f"{subject} {fault} in {count} ({listing(cells)}). {remedy}")
 
 
@@ -134,9 +157,13 @@ def _show(cell: Any) -> str:
 
 
 def as_table(data: Any) -> Table:
-    """Any frame, mapping of columns or matrix as a Table. A matrix's columns are named x0, x1, ..."""
+    """Any frame, Parquet path, mapping or matrix as a Table. A matrix's columns are named x0, x1, ..."""
     if isinstance(data, Table):
         return data
+    if _is_partitioned(data):
+        from ogive.data import partitions
+
+        return partitions.read_parquet(data) if isinstance(data, str | os.PathLike) else partitions.read_dask(data)
     if sparse.issparse(data):
         raise TypeError("A sparse matrix is not supported. Pass a frame, with each factor as one column.")
     if isinstance(data, Mapping):
@@ -158,8 +185,14 @@ def as_table(data: Any) -> Table:
     return as_table(pd.DataFrame(_matrix(data)))
 
 
+def _is_partitioned(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike) or (hasattr(data, "npartitions") and hasattr(data, "columns"))
+
+
 def is_frame(data: Any) -> bool:
     """Whether the data's columns have names of their own."""
+    if _is_partitioned(data):
+        return True
     records = isinstance(data, list) and bool(data) and isinstance(data[0], Mapping)
     if isinstance(data, pd.DataFrame):
         return any(isinstance(name, str) for name in data.columns)

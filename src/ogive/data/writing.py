@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -129,3 +129,8 @@ def write_workbook(sheets: Mapping[str, Iterable[pd.DataFrame]], path: str | os.
                             sheet.write_string(row, j, str(cell), text)
                         elif cell is not None:
                             sheet.write(row, j, cell)
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    """The name of a column of figures, kept apart from the user's columns."""
+    return free_name(f"{name}_", taken) if name in taken else name

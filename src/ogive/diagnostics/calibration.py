@@ -64,7 +64,7 @@ def coverage(model: Predictor, data: Any, levels: Sequence[float] = (0.5, 0.8, 0
     return pd.DataFrame(table, pd.Index(nominal, name="nominal"))
 
 
-def layer_costs(model: Model, data: Any, edges: Sequence[float] | None = None) -> pd.DataFrame:
+def layer_costs(model: Predictor, data: Any, edges: Sequence[float] | None = None) -> pd.DataFrame:
     """The observed and the predicted cost per row of layers between `edges`, by default the claims' quantiles."""
     recorded = model._recorded(data)
     y, multiple = recorded.rows.y, recorded.multiple

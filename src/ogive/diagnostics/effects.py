@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ogive.data.levels import compact, label
+from ogive.diagnostics.calibration import Predictor
 from ogive.diagnostics.groups import by_group, equal_bins, expected_rate
 from ogive.models import Model
 
@@ -14,7 +15,7 @@ from ogive.models import Model
 _MOST_ROWS = 2_000
 
 
-def actual_vs_expected(model: Model, data: Any, by: str, bins: int = 20) -> pd.DataFrame:
+def actual_vs_expected(model: Predictor, data: Any, by: str, bins: int = 20) -> pd.DataFrame:
     """Actual and expected rates for each level of a column. A number with over `bins` values is cut into bands."""
     recorded = model._recorded(data)
     table, rows = recorded.table, recorded.rows

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ogive.arrays import Array, dot, sum_by
+from ogive.diagnostics.calibration import Predictor
 from ogive.diagnostics.groups import by_group, equal_bins, expected_rate, ranks
 from ogive.errors import DataError
-from ogive.models import Model
 
 
 def gini(actual: Array, predicted: Array, volume: Array) -> float:
@@ -23,7 +23,7 @@ def gini(actual: Array, predicted: Array, volume: Array) -> float:
     return concentration(predicted) / (concentration(actual) or np.nan)
 
 
-def lift(model: Model, data: Any, bins: int = 10) -> pd.DataFrame:
+def lift(model: Predictor, data: Any, bins: int = 10) -> pd.DataFrame:
     """Actual and expected rates in bins of equal volume, from the lowest predicted rate to the highest."""
     recorded = model._recorded(data)
     rate, rows = expected_rate(recorded), recorded.rows
@@ -31,7 +31,7 @@ def lift(model: Model, data: Any, bins: int = 10) -> pd.DataFrame:
     return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="bin"))
 
 
-def double_lift(first: Model, second: Model, data: Any, bins: int = 10) -> pd.DataFrame:
+def double_lift(first: Predictor, second: Predictor, data: Any, bins: int = 10) -> pd.DataFrame:
     """Actual rates and both models' rates, in bins sorted by how far the first model prices above the second."""
     one, two = first._recorded(data), second._recorded(data)
     if not (np.array_equal(one.rows.y, two.rows.y) and np.array_equal(one.rows.volume, two.rows.volume)):

@@ -101,6 +101,14 @@ class Distribution(ABC):
         means = listing([f"{mean:.6g}" for mean in self[:6].mean()])
         return f"<{type(self).__name__}: {self._rows:,} row{'s' * (self._rows != 1)}, mean {means}>"
 
+    def _repr_html_(self) -> str:
+        head = self[:10]
+        columns = {"mean": head.mean(), "std": head.std()} | {f"{p:.1%}": head.ppf(p) for p in (0.05, 0.5, 0.95, 0.995)}
+        rows = ("".join(f"<td>{value:.6g}</td>" for value in row) for row in zip(*columns.values(), strict=True))
+        body = "".join(f"<tr><th>{i}</th>{cells}</tr>" for i, cells in enumerate(rows))
+        title = f"{type(self).__name__}, {self._rows:,} row{'s' * (self._rows != 1)}"
+        return f"<table><caption>{title}</caption><tr><th></th><th>{'</th><th>'.join(columns)}</th></tr>{body}</table>"
+
     def mean(self) -> Array:
         """The expected value of each row."""
         return self._per_row(self._mean())

@@ -10,7 +10,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ogive.arrays import Array, floats
+from ogive.data.writing import free_name
 from ogive.distributions import Empirical
+from ogive.forecast.calendar import show
 
 QUANTILES = (0.005, 0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975, 0.995)
 
@@ -67,8 +69,21 @@ class Forecast:
         columns = dict(zip((f"quantile_{p:g}" for p in quantiles), self.quantile(quantiles), strict=True))
         return pd.DataFrame({"mean": self.mean(), "std": self.std(), **columns}, self.index)
 
+    def with_dates(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table by date, with the dates as its first column, in text."""
+        dates = table.index if table.index.dtype.kind in "iu" else pd.Index([show(date) for date in table.index])
+        return table.set_axis(dates.rename(free_name(str(self.index.name or "step"), table.columns))).reset_index()
+
+    def outline(self) -> pd.DataFrame:
+        """The mean, the median and the 95% interval at a dozen or so steps."""
+        table = (
+            self.table((0.025, 0.5, 0.975)).drop(columns="std").set_axis(["mean", "2.5%", "median", "97.5%"], axis=1)
+        )
+        rows = np.linspace(0, len(table) - 1, len(table) if len(table) <= 24 else 11).round().astype(int)
+        return self.with_dates(table.iloc[rows])
+
     def __repr__(self) -> str:
         return f"<Forecast of {self.name}: {len(self.paths):,} paths of {len(self.index):,} steps>"
 
     def _repr_html_(self) -> str:
-        return self.table((0.025, 0.5, 0.975)).to_html(float_format=lambda v: f"{v:.6g}", max_rows=12)
+        return self.outline().to_html(index=False, float_format=lambda v: f"{v:.6g}")

@@ -3,6 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from html import escape
 from typing import Any, Self
 
 import numpy as np
@@ -135,6 +136,34 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """The terms of this model and of its bases, for a network that is built on it."""
         below = () if self.base_ is None else self.base_._covariates().terms
         return replace(self._parsed, terms=self._parsed.terms + below)
+
+    def _columns(self) -> list[str]:
+        """The columns that a prediction reads."""
+        roles = [name for name in (self.roles_.exposure, self.roles_.offset) if name is not None]
+        parts = [part for part in (self.base_, *getattr(self, "members_", ())) if part is not None]
+        return list(
+            dict.fromkeys([*self._parsed.columns, *roles, *(name for part in parts for name in part._columns())])
+        )
+
+    def _described(self) -> str:
+        shape = "".join(f", {name} {value:.4g}" for name, value in self.family_.shape.items())
+        roles = "".join(
+            f"; {role} {name}" for role in ("exposure", "weights", "offset") if (name := getattr(self.roles_, role))
+        )
+        base = "" if self.base_ is None else f"; on a {type(self.base_).__name__}"
+        return (
+            f"{type(self).__name__}: {self.formula_}; {self._kind_of_law()}{shape * self._has_family_law}{roles}{base}"
+        )
+
+    def _kind_of_law(self) -> str:
+        return self.family_.name
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        """In a notebook, a fitted model shows what it learnt, and another its arguments."""
+        if not self.__sklearn_is_fitted__():
+            return super()._repr_mimebundle_()  # type: ignore[no-any-return]
+        html = self.summary()._repr_html_() if hasattr(self, "summary") else f"<p>{escape(self._described())}</p>"
+        return {"text/plain": repr(self), "text/html": html}
 
     # Fitting.
 

@@ -50,6 +50,13 @@ class Committee(Model):
     def _declared(self) -> tuple[str | None, str | None, str | None]:
         return self._member._declared()
 
+    def _kind_of_law(self) -> str:
+        if self._shares is None:
+            return f"{len(self.members_)} members, each {self.members_[0]._kind_of_law()}"
+        return ", ".join(
+            f"{share:.0%} {type(member).__name__}" for share, member in zip(self._shares, self.members_, strict=True)
+        )
+
     def _raw_rate(self, table: Table) -> Array:
         shares = np.full(len(self.members_), 1 / len(self.members_)) if self._shares is None else self._shares
         return floats(sum(share * member._rate(table) for share, member in zip(shares, self.members_, strict=True)))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ogive.plots.style import BLUE, GREEN, RED, axes, name_ticks
+from ogive.plots.style import BLUE, GREEN, RED, axes, name_ticks, volume_bars
 
 
 def _rates(table: pd.DataFrame, ax: Axes, lines: dict[str, str]) -> Axes:
@@ -20,11 +20,7 @@ def _rates(table: pd.DataFrame, ax: Axes, lines: dict[str, str]) -> Axes:
 def actual_vs_expected(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Rates by level, over bars of volume."""
     ax = axes(ax, "Actual against expected", table.index.name, "Rate")
-    bars = ax.twinx()
-    bars.bar(np.arange(len(table)), table["volume"], color="#DDDDDD")
-    bars.set(ylim=(0, 3 * table["volume"].max()), ylabel="Volume (bars)", zorder=ax.get_zorder() - 1)
-    bars.spines["top"].set_visible(False)
-    ax.patch.set_visible(False)
+    volume_bars(ax, np.arange(len(table)), table["volume"])
     return _rates(table, ax, {"expected": "Expected"})
 
 

@@ -1,8 +1,10 @@
 """The look that the figures share."""
 
+import re
 from collections.abc import Sequence
+from typing import Any
 
-import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib.axes import Axes
 
 #: Okabe and Ito's colours, which stay apart under colour blindness, then two more.
@@ -13,11 +15,14 @@ GREY = "#888888"
 
 def text(value: object) -> str:
     """A user's text, kept from being read as mathematics."""
-    return str(value).replace("$", r"\$")
+    return re.sub(r"[\x00-\x1f]", " ", str(value)).replace("$", r"\$")
 
 
 def axes(ax: Axes | None, title: str, x: object, y: str) -> Axes:
-    ax = plt.subplots(figsize=(6, 4), layout="constrained")[1] if ax is None else ax
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.subplots(figsize=(6, 4), layout="constrained")[1]
     ax.set(title=text(title), xlabel=text(x), ylabel=y)
     ax.set_prop_cycle(color=COLOURS)
     ax.spines[["top", "right"]].set_visible(False)
@@ -29,12 +34,35 @@ def diagonal(ax: Axes, low: float, high: float) -> None:
 
 
 def name_ticks(ax: Axes, names: Sequence[object]) -> None:
-    shown = range(0, len(names), -(-len(names) // 25))
+    shown = range(0, len(names), -(-len(names) // 30))
     long = sum(len(str(names[i])) + 2 for i in shown) > 50
     ax.set_xticks(
         shown,
-        [text(names[i]) for i in shown],
+        [text(_short(names[i])) for i in shown],
         rotation=60 * long,
         ha="right" if long else "center",
         rotation_mode="anchor",
     )
+
+
+def _short(name: object) -> str:
+    return str(name) if len(str(name)) <= 22 else f"{str(name)[:21]}…"
+
+
+def plain_numbers(value: float, _: object) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def volume_bars(ax: Axes, x: Any, volume: Any) -> None:
+    """Bars along the foot of the axes, on a scale of their own."""
+    bars, gaps = ax.twinx(), np.diff(x)
+    bars.bar(
+        x,
+        volume,
+        0.8 * np.minimum(np.append(gaps, gaps[-1]), np.append(gaps[0], gaps)) if len(gaps) else 0.8,
+        color="#DDDDDD",
+    )
+    bars.set(ylim=(0, 3 * max(np.max(volume), 1e-300)), ylabel="Volume (bars)", zorder=ax.get_zorder() - 1)
+    bars.yaxis.set_major_formatter(plain_numbers)
+    bars.spines["top"].set_visible(False)
+    ax.patch.set_visible(False)

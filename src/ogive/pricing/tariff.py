@@ -1,16 +1,20 @@
 """Two models as one price."""
 
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
-from typing import Any, Self
+from functools import reduce
+from itertools import chain
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
 from ogive.arrays import Array, sum_by
+from ogive.chunked import stream
 from ogive.data.levels import label
-from ogive.data.table import Table, as_table
+from ogive.data.table import Table
 from ogive.distributions import Distribution
 from ogive.distributions.base import Seed
 from ogive.errors import DataError, require_whole
@@ -24,7 +28,9 @@ from ogive.pricing.portfolio.simulation import simulate_totals
 from ogive.pricing.rating.tables import RatingTables, combined_tables
 from ogive.threads import ranges, threaded
 
-_CHUNK = 100_000
+T = TypeVar("T")
+
+_RUN = 100_000
 
 
 @dataclass(frozen=True)
@@ -92,32 +98,14 @@ class Tariff:
 
     def predict(self, data: Any, deductible: Term = None, limit: Term = None) -> Array:
         """Each policy's pure premium: its expected payments over its exposure."""
-        return np.concatenate(
-            self._each(lambda policies, _: policies.spread(policies.premium), data, deductible, limit)
-        )
+        return self._joined(lambda policies, _: policies.spread(policies.premium), data, deductible, limit)
 
     def price(
         self, data: Any, deductible: Term = None, limit: Term = None, loading: Loading | None = None
     ) -> pd.DataFrame:
         """Each policy's expected claims, pure premium, variance, chance of a payment, and loaded premium."""
-        loading = Loading() if loading is None else loading
-
-        def figures(policies: Policies, table: Table) -> pd.DataFrame:
-            columns = {
-                "expected_claims": policies.count,
-                "mean_payment": policies.payment,
-                "pure_premium": policies.premium,
-                "variance": policies.variance,
-                "claim_chance": -np.expm1(policies.log_no_payment),
-            }
-            return pd.DataFrame({name: policies.spread(values) for name, values in columns.items()}, table.index)
-
-        table: pd.DataFrame = pd.concat(self._each(figures, data, deductible, limit))
-        premium = (1 + loading.expected) * table["pure_premium"] + loading.std * np.sqrt(table["variance"])
-        if loading.capital:
-            table["capital"] = self._tail_means(data, deductible, limit, loading.level) - table["pure_premium"]
-            premium += loading.capital * table["capital"]
-        return table.assign(premium=premium)
+        loading, cover = Loading() if loading is None else loading, self._with_terms(data, deductible, limit)
+        return self._prices(*cover, loading, self._tail_means(*cover, loading.level) if loading.capital else None)
 
     def tail_share(self, data: Any, above: Term = None, deductible: Term = None, limit: Term = None) -> Array:
         """The share of each pure premium that pays for the part of claims above an amount.
@@ -135,7 +123,7 @@ class Tariff:
 
         if np.ndim(above):
             raise TypeError("above is a number, or the name of a column.")
-        return np.concatenate(self._each(share, data, deductible, limit))
+        return self._joined(share, data, deductible, limit)
 
     def portfolio(
         self,
@@ -171,7 +159,7 @@ class Tariff:
         if parameter_risk:
             risk.require_known_error(self.frequency, self.severity)
             pairs = risk.drawn_pairs(self.frequency, self.severity, len(runs), int(generator.integers(2**31)))
-        totals, table = np.zeros(years), self._table(data)
+        totals, table = np.zeros(years), self._table(data).in_memory()
         for run, pair in zip(runs, pairs, strict=True):
             totals[run] = simulate_totals(Policies.of(*pair, table, deductible, limit), run.stop - run.start, generator)
         return generator.permutation(totals)
@@ -181,15 +169,9 @@ class Tariff:
     ) -> pd.DataFrame:
         """The book's TVaR by segment: what each level of `by` pays, on average, in the years beyond the VaR."""
         _require_level(level)
-        factor = as_table(data).factor(by)
-        columns = {
-            "policies": np.bincount(factor.codes),
-            "pure_premium": sum_by(factor.codes, self.predict(data, deductible, limit)),
-            "tvar": sum_by(factor.codes, self._tail_means(data, deductible, limit, level)),
-        }
-        table = pd.DataFrame(columns, pd.Index([label(each) for each in factor.levels], name=by))
-        capital = table["tvar"] - table["pure_premium"]
-        return table.assign(capital=capital, capital_share=capital / capital.sum())
+        table, *terms = self._with_terms(data, deductible, limit)
+        table.require_column(by)
+        return segment_table(table, by, self.predict(table, *terms), self._tail_means(table, terms[0], terms[1], level))
 
     def rating_tables(
         self, data: Any = None, *, values: Mapping[str, Sequence[float]] | None = None, approximate: bool = False
@@ -210,26 +192,54 @@ class Tariff:
         self._require_fitted()
         return self.frequency._table(data)
 
-    def _each(self, work: Any, data: Any, deductible: Term, limit: Term) -> list[Any]:
-        """`work(policies, table)` on each chunk of the data."""
+    def _with_terms(self, data: Any, deductible: Term, limit: Term) -> tuple[Table, Term, Term]:
+        """With any term that has a value for each row made a column."""
         table, terms = self._table(data), []
         for what, term, default in (("deductible", deductible, 0.0), ("limit", limit, np.inf)):
             if np.ndim(term):
-                table, term = (
-                    table.with_column(f"({what})", pd.Series(read_term(table, what, term, default))),
-                    f"({what})",
-                )
+                column = pd.Series(read_term(table.in_memory(), what, term, default))
+                table, term = table.with_column(f"({what})", column), f"({what})"
             terms.append(term)
+        return table, terms[0], terms[1]
 
-        def run(rows: slice) -> Any:
-            part = table if len(table) <= _CHUNK else table.take(rows)
-            return work(Policies.of(self.frequency, self.severity, part, *terms), part)
+    def _each(self, work: Callable[[Policies, Table], T], data: Any, deductible: Term, limit: Term) -> Iterator[T]:
+        """`work(policies, table)` on each run of rows."""
+        table, deductible, limit = self._with_terms(data, deductible, limit)
 
-        return threaded(run, ranges(0, len(table), _CHUNK))
+        def runs(chunk: Table) -> list[T]:
+            def run(rows: slice) -> T:
+                part = chunk if len(chunk) <= _RUN else chunk.take(rows)
+                return work(Policies.of(self.frequency, self.severity, part, deductible, limit), part)
+
+            return threaded(run, ranges(0, len(chunk), _RUN))
+
+        return chain.from_iterable(stream(runs, table))
+
+    def _joined(self, work: Callable[[Policies, Table], Array], data: Any, deductible: Term, limit: Term) -> Array:
+        return np.concatenate(list(self._each(work, data, deductible, limit)))
+
+    def _prices(
+        self, data: Any, deductible: Term, limit: Term, loading: Loading, tail_means: Array | None
+    ) -> pd.DataFrame:
+        def figures(policies: Policies, table: Table) -> pd.DataFrame:
+            columns = {
+                "expected_claims": policies.count,
+                "mean_payment": policies.payment,
+                "pure_premium": policies.premium,
+                "variance": policies.variance,
+                "claim_chance": -np.expm1(policies.log_no_payment),
+            }
+            return pd.DataFrame({name: policies.spread(values) for name, values in columns.items()}, table.index)
+
+        table = pd.concat(list(self._each(figures, data, deductible, limit)))
+        premium = (1 + loading.expected) * table["pure_premium"] + loading.std * np.sqrt(table["variance"])
+        if tail_means is not None:
+            table["capital"] = tail_means - table["pure_premium"]
+            premium += loading.capital * table["capital"]
+        return table.assign(premium=premium)
 
     def _book(self, data: Any, deductible: Term, limit: Term) -> Book:
-        books: list[Book] = self._each(lambda policies, _: Book.of(policies), data, deductible, limit)
-        return sum(books[1:], books[0])
+        return reduce(operator.add, self._each(lambda policies, _: Book.of(policies), data, deductible, limit))
 
     def _with_parameter_risk(
         self, law: Distribution, data: Any, deductible: Term, limit: Term, seed: int | None
@@ -240,7 +250,7 @@ class Tariff:
         def drawn(policies: Policies, table: Table) -> Array:
             return risk.drawn_totals(self.frequency, self.severity, table, policies, shared, len(table) / max(rows, 1))
 
-        totals = np.sum(self._each(drawn, data, deductible, limit), axis=0)
+        totals = reduce(operator.add, self._each(drawn, data, deductible, limit))
         return scaled_at_random(law, float(totals.var() / max(totals.mean(), 1e-150) ** 2))
 
     def _tail_means(self, data: Any, deductible: Term, limit: Term, level: float) -> Array:
@@ -248,7 +258,7 @@ class Tariff:
         if not book.sizes:
             return np.zeros(len(self._table(data)))
         allocator = Allocator(book, law := total_law(book), level)
-        means: Array = np.concatenate(self._each(lambda policies, _: allocator(policies), data, deductible, limit))
+        means = self._joined(lambda policies, _: allocator(policies), data, deductible, limit)
         # What an atom at the value at risk leaves over is shared out in proportion.
         return means * float(law.tvar(level)[0] / means.sum())
 
@@ -256,3 +266,16 @@ class Tariff:
 def _require_level(level: float) -> None:
     if not 0 < level <= 0.999999:
         raise DataError(f"The level is above 0 and at most 0.999999, such as 0.995; not {level!r}.")
+
+
+def segment_table(table: Table, by: str, premium: Array, tail_means: Array) -> pd.DataFrame:
+    factor = table.factor(by)
+    codes = np.concatenate(list(stream(np.asarray, factor.codes)))
+    columns = {
+        "policies": np.bincount(codes),
+        "pure_premium": sum_by(codes, premium),
+        "tvar": sum_by(codes, tail_means),
+    }
+    segments = pd.DataFrame(columns, pd.Index([label(level) for level in factor.levels], name=by))
+    capital = segments["tvar"] - segments["pure_premium"]
+    return segments.assign(capital=capital, capital_share=capital / capital.sum())

@@ -9,17 +9,15 @@ import numpy as np
 from scipy import sparse
 
 from ogive.arrays import Array, Codes, floats
-from ogive.errors import DataError
 from ogive.solvers import kernels
 from ogive.solvers.covariance import Covariance, dense
 from ogive.solvers.gram import Gram
 from ogive.terms.block import Block, Matrix
+from ogive.terms.predictor import require_room
 from ogive.threads import cores, ranges, threaded
 
 T = TypeVar("T")
 
-#: Coefficients, and rows of their tables, outside the largest factor. A square of this side takes 0.5 GB.
-MOST_COLUMNS = 8_000
 _CHUNK = 32_768
 
 
@@ -35,11 +33,7 @@ class Design:
         self.grouped = np.column_stack([columns[i] for i in grouped]) if grouped else np.zeros((0, 1), dtype=np.intp)
         order = sorted(rest, key=lambda i: (blocks[i].codes is not None, blocks[i].values is not None))
         starts = np.cumsum([0, *(blocks[i].table.shape[0] for i in order)])
-        if max(len(self.others), starts[-1]) > MOST_COLUMNS:
-            raise DataError(
-                f"The formula needs {max(len(self.others), starts[-1]):,} columns besides those of its largest factor; "
-                f"the limit is {MOST_COLUMNS:,}. Group some levels, or drop an interaction."
-            )
+        require_room(max(len(self.others), int(starts[-1])))
         tables = sparse.block_diag([sparse.csr_array(blocks[i].table) for i in order], format="csc")
         tables = sparse.csr_array(tables[:, np.argsort(np.concatenate([columns[i] for i in order]))])
         # Small sparse products cost more in overhead than they save.

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ogive.arrays import Array, sum_by
+from ogive.data.cells import refuse_text_amounts
 from ogive.data.table import Table
 from ogive.terms.spec import quoted
 
@@ -33,6 +34,7 @@ def _term(table: Table, name: str, repeats: Array) -> str | None:
             return text
         exact = len(values) <= _EXACT_VALUES and rows >= _EXACT_ROWS * len(values)
         return f"s({text}, exact=True)" if exact else f"s({text})"
+    refuse_text_amounts(table, name)
     counts = sum_by(table.factor(name).codes, repeats)
     # A factor with a level per row says nothing about any other row.
     if len(counts) < 2 or len(counts) == len(table) == rows:

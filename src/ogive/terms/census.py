@@ -11,7 +11,6 @@ from ogive.data.levels import Level, plain
 from ogive.data.table import Table
 from ogive.terms.factors import Levels
 from ogive.terms.numbers import FEW_VALUES
-from ogive.terms.predictor import is_factor
 from ogive.terms.spec import Formula, TermSpec, Variable
 
 #: The columns of one rating table.
@@ -61,11 +60,7 @@ def _occupied(codes: Sequence[Codes], sizes: Sequence[int], volume: Array) -> tu
 def _axis(name: str, uses: Sequence[tuple[Variable, TermSpec]], table: Table, volume: Array) -> tuple[Axis, Codes]:
     """The axis, and the position on it of each row."""
     variables = {variable for variable, _ in uses}
-    if any(
-        v.function == "C"
-        or (v.function in ("", "fused") and not table.is_numeric(name) and is_factor(Variable("", name), table))
-        for v in variables
-    ):
+    if any(v.function == "C" or (v.function in ("", "fused") and not table.is_numeric(name)) for v in variables):
         factor = table.factor(name)
         return Axis(factor.levels, False), factor.codes
     x = table.numbers(name)

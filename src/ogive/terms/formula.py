@@ -3,7 +3,7 @@
 import ast
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from ogive.errors import FormulaError
 from ogive.terms.spec import Formula, Shrinkage, TermSpec, Variable, quoted
 
 MOST_CHARACTERS = 100_000
+MOST_TERMS = 10_000
 MOST_DEPTH = 20
 
 _QUOTED = r"""`[^`]*`|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
@@ -210,6 +211,8 @@ def _expand(skeleton: str, text: str) -> tuple[list[list[int]], bool]:
     from formulaic.errors import FormulaicError
     from formulaic.parser import DefaultFormulaParser
 
+    if (count := _most_terms(iter(re.findall(r"\*\s?\*|\w+|\S", skeleton)))) > MOST_TERMS:
+        raise FormulaError(f"The formula expands to as many as {count:,.0f} terms; the limit is {MOST_TERMS:,}.")
     try:
         parsed: Any = DefaultFormulaParser().get_terms(skeleton.replace("* *", "**"))
         products = [[str(factor.expr) for factor in term.factors] for term in parsed]
@@ -219,6 +222,27 @@ def _expand(skeleton: str, text: str) -> tuple[list[list[int]], bool]:
     if named is None or not skeleton or any(name[0] != "v" for p in products if p != ["1"] for name in p):
         raise FormulaError(f"Cannot read {text.strip()!r} as terms joined by +, -, :, * and /.")
     return sorted(named, key=len), ["1"] in products
+
+
+def _most_terms(tokens: Iterator[str]) -> float:
+    """A bound on the number of terms up to the closing bracket, found without listing them."""
+    done, product, operator = 0.0, 0.0, "+"
+    for token in tokens:
+        if token == ")":
+            break
+        if not (token == "(" or token[0].isalnum()):
+            operator = token.replace(" ", "")
+        elif operator in ("**", "^"):
+            # The parser lists every ordered choice before it drops the repeats.
+            product = min(max(product, 2) ** min(int(token) if token.isdecimal() else 1, 20), 1e15)
+        else:
+            size = _most_terms(tokens) if token == "(" else 1
+            done += product * (operator in "+-")
+            product = min(
+                {":": product * size, "*": (product + 1) * (size + 1) - 1, "/": product + size}.get(operator, size),
+                1e15,
+            )
+    return done + product
 
 
 def _options(function: str, arguments: list[str]) -> dict[str, Any]:

@@ -65,11 +65,16 @@ class Basis(ABC):
             table.refuse([self.variable.column], np.isnan(x), "is missing", MISSING_REMEDY)
         return x
 
-    def block(self, table: Table) -> Block:
+    def _block_alone(self, x: Array) -> Block:
+        """The same columns, in a form that may be quicker but that makes too large a table in a product."""
+        return self._block(x)
+
+    def block(self, table: Table, alone: bool = True) -> Block:
+        make = self._block_alone if alone else self._block
         if not self.has_missing:
-            return self._block(self._complete(table))
+            return make(self._complete(table))
         missing = np.isnan(x := self.read(table))
-        block = self._block(np.where(missing, 0.0, x))
+        block = make(np.where(missing, 0.0, x))
         last = block.table.shape[0]
         values = np.column_stack([block.full_values() * ~missing[:, None], missing])
         codes = None if block.codes is None else np.pad(block.codes, ((0, 0), (0, 1)), constant_values=last)

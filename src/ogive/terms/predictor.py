@@ -8,9 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from ogive.arrays import Array, Codes, Mask, sum_by
+from ogive.data.cells import refuse_text_amounts
 from ogive.data.rows import Rows
 from ogive.data.table import Table
-from ogive.errors import FormulaError
+from ogive.errors import DataError, FormulaError
 from ogive.terms.block import Block, Matrix
 from ogive.terms.factors import Levels
 from ogive.terms.numbers import Basis, Linear, Polynomial, Steps
@@ -22,12 +23,27 @@ from ogive.terms.term import Cells, Term
 Key = frozenset[str]
 
 
+#: Coefficients outside the largest factor. A square of this side takes 0.5 GB.
+MOST_COLUMNS = 8_000
+
+
+def require_room(columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise DataError(
+            f"The formula needs {columns:,} columns besides those of its largest factor; "
+            f"the limit is {MOST_COLUMNS:,}. Group some levels, or drop an interaction."
+        )
+
+
 def key_of(variables: tuple[Variable, ...]) -> Key:
     return frozenset(variable.label for variable in variables)
 
 
 def is_factor(variable: Variable, table: Table) -> bool:
-    return variable.function in ("C", "band", "exact") or not (variable.function or table.is_numeric(variable.column))
+    if variable.function or table.is_numeric(variable.column):
+        return variable.function in ("C", "band", "exact")
+    refuse_text_amounts(table, variable.column)
+    return True
 
 
 @dataclass(frozen=True)
@@ -41,7 +57,18 @@ class LinearPredictor:
         if not formula.terms and not formula.intercept:
             raise FormulaError("The formula has no terms and no intercept.")
         builder = _Builder(formula, table, rows, contrasts)
-        return cls(formula.intercept, tuple(builder.term(spec) for spec in formula.terms))
+        terms = tuple(builder.term(spec) for spec in formula.terms)
+        # The largest factor, and a slope for each of its levels, cost little. The rest make a square matrix.
+        largest = max((term for term in terms if not term.bases), key=lambda term: term.width, default=None)
+        rest = [
+            term
+            for term in terms
+            if largest is None
+            or term.spec.variables[: len(largest.spec.variables)] != largest.spec.variables
+            or term.width > largest.width
+        ]
+        require_room(sum(term.width for term in rest) + formula.intercept)
+        return cls(formula.intercept, terms)
 
     @cached_property
     def spans(self) -> list[slice]:

@@ -57,12 +57,15 @@ class Spline(Basis):
             return None
         return np.diff(self.mixing, axis=0) * (1 if direction == "increasing" else -1)
 
-    def _block(self, x: Array) -> Block:
+    def _block_alone(self, x: Array) -> Block:
         if len(x) > 4 * FEW_VALUES and len(pd.unique(x[:: len(x) // (4 * FEW_VALUES)])) <= FEW_VALUES:
             codes, values = pd.factorize(x)
             if len(values) <= FEW_VALUES:
                 rows = Block(*_b_splines(values, self.knots, self.degree), self.mixing).matrix().toarray()
                 return Block(codes.astype(np.int32)[:, None], None, rows)
+        return self._block(x)
+
+    def _block(self, x: Array) -> Block:
         return Block(*_b_splines(x, self.knots, self.degree), self.mixing)
 
 

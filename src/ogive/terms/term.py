@@ -11,10 +11,13 @@ from scipy import sparse
 from ogive.arrays import Array, Codes, Mask
 from ogive.data.levels import compact, label
 from ogive.data.table import Table
+from ogive.errors import DataError
 from ogive.terms.block import Block, Matrix
 from ogive.terms.factors import Levels
 from ogive.terms.numbers import Basis, Linear
 from ogive.terms.spec import TermSpec
+
+MOST_CELLS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,9 @@ class Cells:
         for factor in factors[1:]:
             size = len(factor.levels)
             codes, used = compact(codes.astype(np.int64) * size + factor.codes(table, False), len(levels) * size)
+            if len(used) > MOST_CELLS:
+                names = ":".join(each.variable.label for each in factors)
+                raise DataError(f"{names} has over {MOST_CELLS:,} combinations of levels, which is the limit.")
             levels = np.column_stack([levels[used // size], used % size])
             keys.append(used)
         return cls(factors, tuple(keys), levels)
@@ -107,7 +113,7 @@ class Term:
         return self.block(table).times(coefficients)
 
     def block(self, table: Table) -> Block:
-        blocks = [basis.block(table) for basis in self.bases]
+        blocks = [basis.block(table, alone=self.cells is None and len(self.bases) == 1) for basis in self.bases]
         if self.cells is not None:
             codes = self.cells.codes(table, self.allows_unseen)
             if self.allows_unseen and codes.min(initial=0) < 0:

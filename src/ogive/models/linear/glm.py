@@ -169,6 +169,10 @@ class GLM(Additive):
             if s.kind == "cred"
         }
 
+    def _columns(self) -> list[str]:
+        terms = () if self._scatter is None else self._scatter[0].terms
+        return list(dict.fromkeys([*super()._columns(), *(v.column for term in terms for v in term.spec.variables)]))
+
     def _dispersion(self, table: Table) -> Number:
         return self.dispersion_ if self._scatter is None else np.exp(self._scatter[0].times(table, self._scatter[1]))
 

@@ -1,5 +1,6 @@
 """The mixture density network."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -191,6 +192,10 @@ class MDN(Neural):
 
     def _parts(self, table: Table) -> Parts:
         return self._head.parts(NUMPY, self._outputs(table), self._standard_offset(self._start(table)), self._constants)
+
+    def _kind_of_law(self) -> str:
+        counts = Counter([*self.components_, *["atom"] * len(self.atoms_)])
+        return "a mixture of " + ", ".join(f"{count} {kind}" for kind, count in counts.items())
 
     def _rescale(self, ratio: float) -> None:
         self._constants = self._constants._replace(locations=self._constants.locations + np.log(ratio))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ogive.arrays import NUMPY, dot, quantiles
+from ogive.data.chunked_table import sample_rows
 from ogive.data.rows import Roles, constant, read_amount, read_complete, read_rows
 from ogive.errors import FormulaError
 from ogive.models import GLM, Model
@@ -31,7 +32,7 @@ def surrogate(model: Model, data: Any, formula: str | None = None) -> GLM:
     >>> bool(surrogate(trees, book).approximation_["explained"] > 0.7)
     True
     """
-    table, family, roles = model._table(data), model.family_, model.roles_
+    table, family, roles = sample_rows(model._table(data), 1_000_000, 0), model.family_, model.roles_
     volume = read_amount(table, roles.exposure if roles.exposure in table.names else None)
     table, volume = table.take(kept := np.flatnonzero(volume)), volume[kept]
     rate, members = model._rate(table), getattr(model, "members_", [model])

@@ -15,7 +15,7 @@ from ogive.arrays import NUMPY, Array, floats
 from ogive.data.levels import label
 from ogive.data.rows import read_amount
 from ogive.data.table import as_table
-from ogive.data.writing import write_table, write_workbook
+from ogive.data.writing import free_name, write_table, write_workbook
 from ogive.errors import DataError, listing
 from ogive.families import Link
 from ogive.families.links import LOG
@@ -78,13 +78,13 @@ class RatingTables(Mapping[str, pd.DataFrame]):
         """All the tables in one frame, under a first row for the base rate."""
         figure = "effect" if any("effect" in table for table in self.values()) else "relativity"
         keys = list(dict.fromkeys(key for own in self.keys_of.values() for key in own))
-        name = _free("table", keys)
-        parts = [pd.DataFrame({name: ["(base rate)"], _free(figure, keys): [self.base_rate]})]
+        name = free_name("table", keys)
+        parts = [pd.DataFrame({name: ["(base rate)"], free_name(figure, keys): [self.base_rate]})]
         for title, table in self.items():
             own = self.keys_of[title]
             shown = table.assign(**{key: table[key].map(_cell_text) for key in own}, **{name: title})
             parts.append(
-                shown.rename(columns={column: _free(column, keys) for column in table.columns if column not in own})
+                shown.rename(columns={column: free_name(column, keys) for column in table.columns if column not in own})
             )
         joined = pd.concat(parts, ignore_index=True)
         return joined[[name, *keys, *(column for column in joined if column not in (name, *keys))]]
@@ -120,11 +120,6 @@ def _cell_text(value: Any) -> str:
         if pd.isna(value)
         else label(int(value) if isinstance(value, float) and value.is_integer() else value)
     )
-
-
-def _free(name: str, taken: Sequence[str]) -> str:
-    """The name of a column of figures, kept apart from the user's columns."""
-    return _free(f"{name}_", taken) if name in taken else name
 
 
 def rating_tables(
@@ -246,7 +241,7 @@ def _table(
         columns[role] = shown_as(sum((x for x, (own, _) in zip(added, layers, strict=True) if own == role), 0 * total))
     for (role, _), effect in zip(layers, each, strict=True):
         columns |= {} if effect.z is None else {"Z" if len(roles) == 1 else f"Z_{role}": effect.z}
-    table = frame.assign(**{_free(name, key): column for name, column in columns.items()})
+    table = frame.assign(**{free_name(name, key): column for name, column in columns.items()})
     return table, 0.0 if base is None else float(sum(effect.values[base] for effect in each))
 
 

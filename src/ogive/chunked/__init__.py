@@ -1,0 +1,23 @@
+"""One piece of code for rows that are in memory, on disk or on a cluster.
+
+A `Chunked` stands for a value that exists one chunk of rows at a time. `each` applies a function to every chunk, and
+`total` adds up its results. With nothing chunked among their arguments, both simply call the function.
+"""
+
+from ogive.chunked.runners import Local, Runner, active_runner
+from ogive.chunked.values import Bundle, Chunked, chunkwise, each, is_chunked, kept, positions, stream, total
+
+__all__ = [
+    "Bundle",
+    "Chunked",
+    "Local",
+    "Runner",
+    "active_runner",
+    "chunkwise",
+    "each",
+    "is_chunked",
+    "kept",
+    "positions",
+    "stream",
+    "total",
+]

@@ -1,0 +1,75 @@
+"""The field of models that the command line chooses from."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from ogive.comparison.plan import Plan
+from ogive.data.chunked_table import sample_rows
+from ogive.data.table import Table
+from ogive.errors import FitError, FormulaError
+from ogive.families import family_named
+from ogive.models import CANN, GLM, MDN, BoostedTrees, Model, Stack
+from ogive.terms.spec import quoted
+
+#: From the simplest to the most complex.
+CANDIDATES = ("baseline", "glm", "lasso", "trees", "cann", "mdn", "stack")
+#: The order of fitting, so that a short time budget goes to the likeliest winners.
+FIT_ORDER = ("baseline", "glm", "trees", "mdn", "cann", "lasso", "stack")
+STACKED = ("glm", "trees", "cann", "mdn")
+
+
+def field_for(plan: Plan, names: Sequence[str] | None) -> Sequence[str]:
+    binary = family_named(plan.family).ceiling == 1 and plan.roles.exposure is None and plan.roles.weights is None
+    if unknown := [name for name in names or () if name not in CANDIDATES]:
+        raise ValueError(f"Unknown model '{unknown[0]}'. The models are {', '.join(CANDIDATES)}.")
+    return [name for name in CANDIDATES if not (binary and name == "mdn")] if names is None else names
+
+
+def fit_to_all(name: str, plan: Plan, table: Table, seed: int, field: Sequence[str] | None = None) -> Model:
+    """One candidate, fitted to every row of `table`. A stack takes its members from `field`."""
+    field_for(plan, [name])
+    members: dict[str, Model] = {}
+    for member in [own for own in STACKED if name == "stack" and own in field_for(plan, field)]:
+        # As in a contest, a stack goes on without a member that cannot be fitted.
+        with suppress(FormulaError, FitError):
+            members[member] = fit_candidate(member, plan, members, table, seed)
+    return fit_candidate(name, plan, members, table, seed)
+
+
+def fit_candidate(name: str, plan: Plan, earlier: Mapping[str, Model], training: Table, seed: int) -> Model:
+    """`earlier` are those already fitted to the same rows, on which a CANN and a stack are built."""
+    if name != "stack":
+        return _candidate(name, plan, earlier.get("glm"), seed).fit(training)
+    fitted = {member: earlier[member] for member in STACKED if member in earlier}
+    family = family_named(plan.family)
+    if family.has_zero and not family.counts:
+        # A mixture of Tweedie laws with others takes milliseconds a row to score.
+        fitted.pop("mdn", None)
+    if len(fitted) < 2:
+        raise ValueError(f"A stack needs two or more of {', '.join(STACKED)}.")
+    stack = Stack({member: _candidate(member, plan, None, seed) for member in fitted}, random_state=seed)
+    return stack._assemble(
+        list(fitted.values()),
+        stack._held_out_weights(
+            training if training.is_in_memory else sample_rows(training, 1_000_000, seed), None, None
+        ),
+    )
+
+
+def _candidate(name: str, plan: Plan, glm: Model | None, seed: int) -> Model:
+    roles: dict[str, Any] = {"exposure": plan.roles.exposure, "weights": plan.roles.weights, "random_state": seed}
+    formulas = {
+        "baseline": lambda: f"{quoted(plan.roles.response)} ~ 1",
+        "glm": lambda: plan.formula,
+        "lasso": plan.lasso_formula,
+    }
+    if name in formulas:
+        return GLM(formulas[name](), family=plan.family, **roles)
+    if name == "cann":
+        return CANN(
+            glm or _candidate("glm", plan, None, seed), formula=plan.input_formula(monotone=False), random_state=seed
+        )
+    if name == "trees":
+        return BoostedTrees(plan.input_formula(monotone=True), family=plan.family, **roles)
+    return MDN(plan.input_formula(monotone=False), family=plan.family if plan.family_is_given else None, **roles)
