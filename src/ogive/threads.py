@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import TypeVar
 
@@ -14,7 +14,7 @@ from threadpoolctl import ThreadpoolController
 T = TypeVar("T")
 R = TypeVar("R")
 
-_PREFIX = "ogive"
+_thread = threading.local()
 
 
 @cache
@@ -29,11 +29,21 @@ def cores() -> int:
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     # One pool per process: a forked child inherits the pool but not its threads.
-    return ThreadPoolExecutor(cores(), _PREFIX)
+    return ThreadPoolExecutor(cores(), "ogive", setattr, (_thread, "is_worker", True))
 
 
 def _in_worker() -> bool:
-    return threading.current_thread().name.startswith(_PREFIX)
+    return getattr(_thread, "is_worker", False)
+
+
+@contextmanager
+def as_worker() -> Iterator[None]:
+    """For a thread that is one of several, which must start no more."""
+    before, _thread.is_worker = _in_worker(), True
+    try:
+        yield
+    finally:
+        _thread.is_worker = before
 
 
 def usable_cores() -> int:

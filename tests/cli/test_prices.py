@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,7 @@ def test_fit_saves_the_model_named_or_the_winner_on_all_rows(ogive, tmp_path):
 def test_predict_keeps_the_columns_and_the_order(ogive, tmp_path, suffix):
     out = tmp_path / f"out.{suffix}"
     assert not ogive("predict", "sizes.ogive", "book.csv", "--quantiles", "0.99", "--layer", "400xs100", "-o", out)[0]
-    read = {"csv": pd.read_csv, "xlsx": pd.read_excel}.get(suffix)
+    read = {"csv": pd.read_csv, "xlsx": partial(pd.read_excel, engine="openpyxl")}.get(suffix)
     table, law = (
         read(out, dtype={"code": str}) if read else pd.read_parquet(out),
         og.load("sizes.ogive").predict_distribution(BOOK),

@@ -253,3 +253,9 @@ def test_columns_with_a_role_are_not_automatic_covariates(data):
 def test_an_argument_that_cannot_be_honoured_raises(data, arguments):
     with pytest.raises(ValueError, match=r"family|dispersion"):
         og.GLM("count ~ a", **arguments).fit(data)
+
+
+def test_a_spreadsheet_s_count_of_days_does_not_pass_for_a_date():
+    data = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=99), "y": np.arange(99) % 7})
+    with pytest.raises(og.DataError, match=r"'day' held dates in training.*43831"):
+        og.GLM("y ~ s(day)").fit(data).predict({"day": 43831})

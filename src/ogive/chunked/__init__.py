@@ -5,7 +5,21 @@ A `Chunked` stands for a value that exists one chunk of rows at a time. `each` a
 """
 
 from ogive.chunked.runners import Local, Runner, active_runner
-from ogive.chunked.values import Bundle, Chunked, chunkwise, each, is_chunked, kept, positions, stream, total
+from ogive.chunked.values import (
+    Bundle,
+    Chunked,
+    chunkwise,
+    each,
+    filled,
+    gathered,
+    is_chunked,
+    kept,
+    pick,
+    positions,
+    stream,
+    summed,
+    total,
+)
 
 __all__ = [
     "Bundle",
@@ -15,9 +29,13 @@ __all__ = [
     "active_runner",
     "chunkwise",
     "each",
+    "filled",
+    "gathered",
     "is_chunked",
     "kept",
+    "pick",
     "positions",
     "stream",
+    "summed",
     "total",
 ]

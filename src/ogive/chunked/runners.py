@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Protocol
 
-from ogive.threads import in_turn
+from ogive.threads import as_worker, in_turn
 
 Task = Callable[..., Any]
 #: For each chunk, the arguments of a task.
@@ -116,7 +116,8 @@ class _Sealed:
 
 
 def _call(task: Task, *arguments: Any) -> Any:
-    return task(*arguments)
+    with as_worker():
+        return task(*arguments)
 
 
 def active_runner() -> Runner:

@@ -7,6 +7,7 @@ from functools import partial, wraps
 from typing import Any, NoReturn, ParamSpec, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ogive.chunked.runners import Runner
 
@@ -38,6 +39,7 @@ class Chunked(np.lib.mixins.NDArrayOperatorsMixin):
     ) -> None:
         self.runner, self.pieces, self.function, self.arguments = runner, pieces, function, arguments
         self._sizes: list[int] | None = None
+        self.name: str | None = None
 
     def __array__(self, *_: object, **__: object) -> NoReturn:
         raise TypeError("This step needs all the rows in memory.")
@@ -82,10 +84,10 @@ class Chunked(np.lib.mixins.NDArrayOperatorsMixin):
         return total(np.all, self, merge=operator.and_)
 
     def max(self, initial: float = -np.inf) -> Any:
-        return total(lambda x: x.max() if len(x) else initial, self, merge=np.maximum)
+        return total(lambda x: np.maximum(x.max(), initial) if len(x) else initial, self, merge=np.maximum)
 
     def min(self, initial: float = np.inf) -> Any:
-        return total(lambda x: x.min() if len(x) else initial, self, merge=np.minimum)
+        return total(lambda x: np.minimum(x.min(), initial) if len(x) else initial, self, merge=np.minimum)
 
 
 def _lifted(value: Any) -> Any:
@@ -98,7 +100,7 @@ def _lifted(value: Any) -> Any:
         build, items = type(value), [getattr(value, name) for name in getattr(value, "__dataclass_fields__", ())]
     else:
         build, items = partial(_packed, type(value)), list(value)  # type: ignore[assignment]
-    items = [_lifted(item) for item in items] if len(items) <= 1000 else []
+    items = [_lifted(item) for item in items] if len(items) <= 20_000 else []
     first = next((item for item in items if isinstance(item, Chunked)), None)
     return value if first is None else Chunked(first.runner, (), build, items)
 
@@ -142,6 +144,18 @@ def total(function: Callable[..., T], *arguments: Any, merge: Callable[[Any, Any
     return cast(T, value.runner.total(*_planned(value), merge) if isinstance(value, Chunked) else value)
 
 
+def summed(function: Callable[P, T]) -> Callable[P, T]:
+    """Marks a function that is a sum over rows, so that it may be given chunks."""
+
+    @wraps(function)
+    def spread(*arguments: P.args, **options: P.kwargs) -> T:
+        return (
+            total(partial(spread, **options), *arguments) if is_chunked(arguments) else function(*arguments, **options)
+        )
+
+    return spread
+
+
 def stream(function: Callable[..., T], *arguments: Any) -> Iterator[T]:
     """One pass: the function's result for each chunk in turn."""
     value: Any = each(function, *arguments)
@@ -152,7 +166,26 @@ def kept(value: T) -> T:
     """The same, worked out once and held on disk or on the cluster."""
     if not isinstance(value, Chunked) or value.function is None:
         return value
-    return cast(T, Chunked(value.runner, value.runner.keep(*_planned(value))))
+    held = Chunked(value.runner, value.runner.keep(*_planned(value)))
+    held._sizes = value._sizes
+    return cast(T, held)
+
+
+def gathered(values: T) -> T:
+    """An array with all its chunks in memory."""
+    return cast(T, np.concatenate(list(stream(np.asarray, values)))) if isinstance(values, Chunked) else values
+
+
+def pick(values: T, codes: Any) -> T:
+    """`values[codes]`, where only the codes may be chunked."""
+    return cast(T, each(operator.getitem, values, codes))
+
+
+def filled(rows: Any, value: float) -> NDArray[np.float64]:
+    """One value for each row of an array or a table. It takes no memory."""
+    lifted = _lifted(rows)
+    sizes = Chunked(lifted.runner, lifted.sizes) if isinstance(lifted, Chunked) else len(rows)
+    return each(np.broadcast_to, np.float64(value), sizes)
 
 
 def positions(rows: Any) -> Any:

@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Any
 
 from ogive.comparison.plan import Plan
-from ogive.data.chunked_table import sample_rows
 from ogive.data.table import Table
 from ogive.errors import FitError, FormulaError
 from ogive.families import family_named
@@ -14,8 +13,8 @@ from ogive.terms.spec import quoted
 
 #: From the simplest to the most complex.
 CANDIDATES = ("baseline", "glm", "lasso", "trees", "cann", "mdn", "stack")
-#: The order of fitting, so that a short time budget goes to the likeliest winners.
-FIT_ORDER = ("baseline", "glm", "trees", "mdn", "cann", "lasso", "stack")
+#: A short time budget goes to the likeliest winners. Each group is fitted side by side.
+FIT_ORDER = (("baseline",), ("glm",), ("trees", "mdn", "cann", "lasso"), ("stack",))
 STACKED = ("glm", "trees", "cann", "mdn")
 
 
@@ -49,12 +48,7 @@ def fit_candidate(name: str, plan: Plan, earlier: Mapping[str, Model], training:
     if len(fitted) < 2:
         raise ValueError(f"A stack needs two or more of {', '.join(STACKED)}.")
     stack = Stack({member: _candidate(member, plan, None, seed) for member in fitted}, random_state=seed)
-    return stack._assemble(
-        list(fitted.values()),
-        stack._held_out_weights(
-            training if training.is_in_memory else sample_rows(training, 1_000_000, seed), None, None
-        ),
-    )
+    return stack._assemble(list(fitted.values()), stack._held_out_weights(training, None, None))
 
 
 def _candidate(name: str, plan: Plan, glm: Model | None, seed: int) -> Model:

@@ -1,9 +1,9 @@
 """Fits a field of models, and names the one to use."""
 
 import time
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,10 @@ from ogive.comparison.candidates import CANDIDATES, FIT_ORDER, STACKED, field_fo
 from ogive.comparison.plan import Plan
 from ogive.comparison.table import Competitor, compare
 from ogive.data.rows import read_rows
-from ogive.errors import FitWarning
+from ogive.data.table import Table
+from ogive.errors import collecting_warnings
 from ogive.families import family_named
+from ogive.jobs import side_by_side
 from ogive.models import Model
 
 #: How far a model's total on its training rows may be from the observed one.
@@ -46,26 +48,24 @@ def run_contest(
     """`others` are scored beside the candidates, on the held-out rows, but cannot win."""
     names = field_for(plan, names)
     training, held_out = (plan.table.take(np.flatnonzero(mask)) for mask in (~plan.held_out, plan.held_out))
-    contest, started, balance = Contest(plan), time.perf_counter(), {}
-    rows = read_rows(training, plan.roles)
-    for name in [name for name in FIT_ORDER if name in names]:
-        begun = time.perf_counter()
+    contest, deadline, balance = Contest(plan), time.time() + time_budget, {}
+    for wave in ([name for name in wave if name in names] for wave in FIT_ORDER):
+        earlier = dict(contest.models)
         # The stack fits its members again, so its cost is known beforehand.
-        cost = sum(contest.seconds.get(member, 0) for member in STACKED) if name == "stack" else 0
-        if begun - started + cost > time_budget and set(contest.models) - {"baseline"}:
-            contest.skipped.append(name)
-            continue
-        progress(f"Fitting {name}", (len(contest.models) + len(contest.failures)) / (len(names) + 1))
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", FitWarning)
-            try:
-                model = fit_candidate(name, plan, contest.models, training, random_state)
-                balance[name] = dot(rows.weights, model.predict(training)) / (dot(rows.weights, rows.y) or np.nan)
-                model._recorded(held_out)
-                contest.models[name], contest.seconds[name] = model, time.perf_counter() - begun
-            except Exception as error:
-                contest.failures[name] = error
-        contest.notes += dict.fromkeys(f"{name}: {w.message}" for w in caught if w.category is FitWarning)
+        latest = deadline - sum(contest.seconds.get(member, 0) for member in STACKED) * (wave == ["stack"])
+        needed = [] if set(earlier) - {"baseline"} else wave[:1]
+        if wave and (needed or time.time() <= latest):
+            progress(f"Fitting {', '.join(wave)}", (len(earlier) + len(contest.failures)) / (len(names) + 1))
+        attempt = partial(_attempt, plan, earlier, training, held_out, random_state)
+        jobs = [(name, np.inf if name in needed else latest) for name in wave]
+        for name, (outcome, notes) in zip(wave, side_by_side(attempt, jobs, training), strict=True):
+            contest.notes += dict.fromkeys(f"{name}: {note}" for note in notes)
+            if outcome is None:
+                contest.skipped.append(name)
+            elif isinstance(outcome, Exception):
+                contest.failures[name] = outcome
+            else:
+                contest.models[name], balance[name], contest.seconds[name] = outcome
     if not set(contest.models) - {"baseline"} and contest.failures:
         raise next(iter(contest.failures.values()))
     progress("Scoring", len(names) / (len(names) + 1))
@@ -81,6 +81,23 @@ def run_contest(
     must_balance = not family_named(plan.family).real
     contest.winner, contest.reasons = choose(contest.table.loc[list(scored)], must_balance, rescore, glm < flat - 10)
     return contest
+
+
+def _attempt(
+    plan: Plan, earlier: dict[str, Model], training: Table, held_out: Table, seed: int, job: tuple[str, float]
+) -> tuple[tuple[Model, float, float] | Exception | None, list[str]]:
+    """The model, its balance and its seconds; or why it failed; or None if it is too late to start. Then warnings."""
+    (name, latest), begun = job, time.time()
+    if begun > latest:
+        return None, []
+    with collecting_warnings() as notes:
+        try:
+            model, rows = fit_candidate(name, plan, earlier, training, seed), read_rows(training, plan.roles)
+            balance = dot(rows.weights, model.predict(training)) / (dot(rows.weights, rows.y) or np.nan)
+            model._recorded(held_out)
+        except Exception as error:
+            return error, notes
+    return (model, balance, time.time() - begun), notes
 
 
 def choose(

@@ -6,13 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import NUMPY, Array, dot, floats, sum_by
+from ogive.arrays import NUMPY, Array, Codes, dot, quantile, sum_by
 from ogive.data.rows import Rows
 from ogive.diagnostics.ranking import gini
 from ogive.distributions import Distribution
 from ogive.families import Family
 from ogive.scoring import crps, differ_in_atoms, log_score, pit_below, pit_range
 
+#: What `score_rows` gives for a mean alone, and for a law.
+MEAN_SCORES = ("mean", "deviance")
+SCORES = (*MEAN_SCORES, "log_score", "crps", "coverage_90", "exceed_99", "layer_predicted")
 COLUMNS = [
     "log_score",
     "log_score_se",
@@ -47,7 +50,7 @@ def tail_layer(y: Array) -> tuple[float, float]:
     """The attachment and limit of a layer that the top 2% of the claims reach, or in a small sample the top 10%."""
     claims = y[y != 0] if y.min() == 0 and y.any() else y
     share = float(np.clip(30 / len(claims), 0.02, 0.1))
-    attachment = float(np.quantile(claims, 1 - share, method="lower"))
+    attachment = quantile(claims, 1 - share)
     if attachment == y.max():
         attachment = float(y[y < attachment].max(initial=y.min()))
     return attachment, 4 * (attachment - min(float(y.min()), 0.0)) or 1.0
@@ -77,14 +80,14 @@ def score_rows(
 
 
 def summarise(
-    scores: Mapping[str, Mapping[str, Array]], rows: Rows, layer: tuple[float, float], clusters: Array | None
+    scores: Mapping[str, Mapping[str, Array]], rows: Rows, layer: tuple[float, float], clusters: Codes | None
 ) -> pd.DataFrame:
     """Means of the rows' scores. The standard error of a score is that of its difference from the best model's."""
 
     def error(values: Array) -> float:
         with np.errstate(invalid="ignore"):
             centred = values - values.mean()
-        sums = centred if clusters is None else sum_by(clusters.astype(np.intp), centred)
+        sums = centred if clusters is None else sum_by(clusters, centred)
         return float(np.sqrt(dot(sums, sums) * len(sums) / max(len(sums) - 1, 1))) / len(values)
 
     table = pd.DataFrame(np.nan, pd.Index(list(scores), name="model"), COLUMNS)
@@ -95,10 +98,10 @@ def summarise(
             for name, own in scores.items()
             if column in own
         }
-        best = min(values.values(), key=lambda each: np.nan_to_num(each.mean(), nan=np.inf), default=None)
+        best = min(values.values(), key=lambda each: np.nan_to_num(each.mean(), nan=np.inf))
         for name, each in values.items():
             with np.errstate(invalid="ignore"):
-                table.loc[name, [column, f"{column}_se"]] = [each.mean(), error(each - floats(best))]
+                table.loc[name, [column, f"{column}_se"]] = [each.mean(), error(each - best)]
     for name, own in scores.items():
         expected = dot(rows.weights, own["mean"]) or np.nan
         ratio = dot(rows.weights, rows.y) / expected

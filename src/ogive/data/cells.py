@@ -134,7 +134,7 @@ def _are_amounts(bare: "pd.Series[Any]", counts: Codes) -> bool:
 
 def refuse_text_amounts(table: Table, name: str) -> None:
     """In a frame, text that spells many amounts would otherwise be rated as a factor."""
-    if isinstance(table.dtype(name), pd.CategoricalDtype):
+    if table.is_in_memory and isinstance(table.dtype(name), pd.CategoricalDtype):
         return
     levels = table.factor(name).levels
     text = pd.Series(

@@ -9,9 +9,12 @@ import numpy as np
 import pandas as pd
 
 from ogive.arrays import Array, Codes, Mask
-from ogive.chunked import Bundle, Chunked, each, positions, stream, total
+from ogive.chunked import Bundle, Chunked, each, gathered, kept, positions, stream, total
 from ogive.data.levels import Factor, Level, identity, in_order, label
-from ogive.data.table import Table
+from ogive.data.table import Table, as_column
+from ogive.errors import DataError
+
+MOST_LEVELS = 5_000_000
 
 
 class ChunkedTable(Table, Bundle):
@@ -23,16 +26,11 @@ class ChunkedTable(Table, Bundle):
     is_in_memory = False
 
     def __init__(self, names: Sequence[str], chunks: Any, respelt: bool = False) -> None:
-        self.names, self.chunks, self.reserved, self.is_trusted, self.origin = (
-            list(names),
-            chunks,
-            frozenset(),
-            False,
-            "",
-        )
-        #: Whether spellings of one level are merged, as they are within each chunk of a file.
+        self.names, self.chunks = list(names), chunks
+        self.reserved, self.is_trusted, self.origin = frozenset(), False, ""
         self.respelt = respelt
-        self._columns, self._factors, self._distinct = {}, {}, {}
+        self._columns, self._numbers, self._factors, self._distinct = {}, {}, {}, {}
+        self._few: dict[tuple[str, int], Array | None] = {}
         self._kinds: dict[str, tuple[bool, Any]] = {}
 
     def __len__(self) -> int:
@@ -46,7 +44,7 @@ class ChunkedTable(Table, Bundle):
     def _read(self, name: str) -> "pd.Series[Any]":
         if not self.is_numeric(name):
             factor = self.factor(name)
-            codes = np.concatenate(list(stream(np.asarray, factor.codes)))
+            codes = gathered(factor.codes)
             levels = [level for level in factor.levels if level is not None]
             values = pd.Categorical.from_codes(
                 np.where(codes < len(levels), codes, -1),
@@ -57,65 +55,93 @@ class ChunkedTable(Table, Bundle):
         return pd.Series(np.concatenate(list(stream(Table.numbers, self.chunks, name))), self.index, name=name)
 
     def in_memory(self) -> Table:
-        table = Table(self.names, self.column, self.index)
-        return table.reserving(self.reserved)
+        return self.derived(self.names, self.column, self.index)
 
     def _kind(self, name: str) -> tuple[bool, Any]:
         self.require_column(name)
-        if name not in self._kinds:
+
+        def own(part: Table) -> list[tuple[bool, Any]]:
+            dtype = np.dtype("M8[us]") if part.is_date(name) else part.dtype(name)
             # A chunk in which the column is empty has no say.
-            kinds = total(
-                lambda part: [(part.is_numeric(name), part.dtype(name))] * bool(part.column(name).notna().any()),
-                self.chunks,
-            )
-            self._kinds[name] = min(kinds, key=operator.itemgetter(0), default=(True, np.dtype(float)))
+            return [(part.is_numeric(name), dtype)] * bool(part.column(name).notna().any())
+
+        if name not in self._kinds:
+            kinds = total(own, self.chunks, merge=lambda a, b: sorted(a + b, key=operator.itemgetter(0))[:1])
+            self._kinds[name] = kinds[0] if kinds else (True, np.dtype(float))
         return self._kinds[name]
 
     def is_numeric(self, name: str) -> bool:
         return self._kind(name)[0]
 
+    def is_date(self, name: str) -> bool:
+        return bool(self.dtype(name).kind == "M")
+
     def dtype(self, name: str) -> Any:
         return self._kind(name)[1]
 
     def numbers(self, name: str) -> Array:
-        self.require_column(name)
-        return each(Table.numbers, self.chunks, name)
+        if name not in self._numbers:
+            self.require_column(name)
+            numbers: Any = each(Table.numbers, self.chunks, name)
+            numbers._sizes = self.chunks.sizes
+            self._numbers[name] = kept(numbers)
+        return self._numbers[name]
 
-    def constant(self, value: float) -> Array:
-        return each(Table.constant, self.chunks, value)
+    def series(self, name: str) -> "pd.Series[Any]":
+        column: Any = each(np.asarray, self.numbers(name))
+        column.name = name
+        return column  # type: ignore[no-any-return]
 
     def factor(self, name: str) -> Factor:
         if name not in self._factors:
             dtype, key = self.dtype(name), identity if self.respelt else label
 
-            def own(part: Table) -> dict[str, Level]:
-                return {key(level): level for level in part.factor(name).levels}
+            factors: Any = kept(each(_keyed, self.chunks, name, key))
 
-            levels = in_order(total(own, self.chunks, merge=lambda a, b: b | a).values())
+            def merge(a: dict[str, Level], b: dict[str, Level]) -> dict[str, Level]:
+                if len(merged := b | a) > MOST_LEVELS:
+                    raise DataError(f"Column '{name}' has over {MOST_LEVELS:,} levels, which is the limit.")
+                return merged
+
+            levels = in_order(
+                total(lambda own: dict(zip(own[1], own[0].levels, strict=True)), factors, merge=merge).values()
+            )
             if getattr(dtype, "ordered", False):
                 rank = {str(level): i for i, level in enumerate(dtype.categories)}
                 levels.sort(key=lambda level: rank.get(label(level), len(rank)))
             position = {key(level): i for i, level in enumerate(levels)}
-            self._factors[name] = Factor(each(_codes, self.chunks, name, position, key), levels)
+            self._factors[name] = Factor(kept(each(_codes, factors, position)), levels)
         return self._factors[name]
 
     def distinct(self, name: str) -> tuple[Codes, Array]:
         if name not in self._distinct:
-            values = total(lambda part: part.distinct(name)[1], self.chunks, merge=np.union1d)
-            self._distinct[name] = np.searchsorted(values, self.numbers(name)).astype(np.int32), values
+            known = [own for (column, _), own in self._few.items() if column == name and own is not None]
+            values = known[0] if known else total(_sorted_values, self.numbers(name), merge=np.union1d)
+            self._distinct[name] = kept(each(_positions, self.numbers(name), values)), values
         return self._distinct[name]
+
+    def few_values(self, name: str, most: int) -> Array | None:
+        def merge(a: Array, b: Array) -> Array:
+            return np.union1d(a, b)[: most + 1]
+
+        if (name, most) not in self._few:
+            values = total(lambda x: _sorted_values(x)[: most + 1], self.numbers(name), merge=merge)
+            self._few[name, most] = values if len(values) <= most else None
+        return self._few[name, most]
 
     def _but(self, names: Sequence[str], function: Callable[..., Table], *arguments: Any) -> "ChunkedTable":
         table = ChunkedTable(names, each(function, self.chunks, *arguments), self.respelt)
         table.reserved = self.reserved
+        table.chunks._sizes = self.chunks._sizes if function is not Table.take else arguments[0]._sizes
         return table
 
     def take(self, rows: Any) -> Table:
-        return self._but(self.names, Table.take, rows) if isinstance(rows, Chunked) else self.in_memory().take(rows)
+        return (
+            self._but(self.names, Table.take, kept(rows)) if isinstance(rows, Chunked) else self.in_memory().take(rows)
+        )
 
     def with_column(self, name: str, column: Any) -> Table:
-        if not isinstance(column, Chunked):
-            raise TypeError(f"For data that are read in chunks, '{name}' must be a column of the data. Give its name.")
+        column = as_column(column, self, name, False)
         return self._but(
             [*self.names, *[name] * (name not in self.names)], Table.with_column, name, each(pd.Series, column)
         )
@@ -128,9 +154,21 @@ class ChunkedTable(Table, Bundle):
         raise AssertionError("No chunk had the fault.")
 
 
-def _codes(part: Table, name: str, position: dict[str, int], key: Callable[[Level], str]) -> Codes:
-    factor = part.factor(name)
-    return np.array([position[key(level)] for level in factor.levels], dtype=np.int32)[factor.codes]
+def _keyed(part: Table, name: str, key: Callable[[Level], str]) -> tuple[Factor, list[str]]:
+    return part.factor(name), [key(level) for level in part.factor(name).levels]
+
+
+def _codes(keyed: tuple[Factor, list[str]], position: dict[str, int]) -> Codes:
+    return np.array([position[key] for key in keyed[1]], dtype=np.int32)[keyed[0].codes]
+
+
+def _sorted_values(x: Array) -> Array:
+    return np.sort(pd.unique(x))
+
+
+def _positions(x: Array, values: Array) -> Codes:
+    codes, own = pd.factorize(x, use_na_sentinel=False)
+    return np.searchsorted(values, own).astype(np.int32)[codes]
 
 
 def scattered(rows: Codes, seed: int | None) -> Array:
@@ -144,8 +182,11 @@ def scattered(rows: Codes, seed: int | None) -> Array:
     return (x >> np.uint64(11)) / 2.0**53
 
 
+def random_rows(rows: Any, about: float, seed: int | None) -> Mask:
+    """Marks about this many of the rows of an array or a table."""
+    return scattered(positions(rows), seed) < about / len(rows)
+
+
 def sample_rows(table: Table, about: int, seed: int | None) -> Table:
     """About this many rows at random, or all if there are no more, in memory."""
-    if len(table) <= about:
-        return table.in_memory()
-    return table.take(np.flatnonzero(scattered(positions(table), seed) < about / len(table))).in_memory()
+    return (table if len(table) <= about else table.take(np.flatnonzero(random_rows(table, about, seed)))).in_memory()

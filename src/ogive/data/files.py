@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ogive.chunked import Chunked, Local, each, positions, stream
+from ogive.chunked import Local, each, gathered, positions, stream
 from ogive.data import grids, partitions
 from ogive.data.cells import Spelling, evident_decimal, holds_text, typed
 from ogive.data.chunked_table import ChunkedTable
@@ -37,7 +37,7 @@ class _Typing:
             )
 
         table = Table(cells.names, read, cells.index)
-        table.as_written = cells
+        table.as_written, table.respelt = cells, True
         return table
 
 
@@ -62,11 +62,15 @@ def read_file(path: Path, spelling: Spelling, tell: Callable[[str], None], amoun
         )
         cells = as_table(grid.cells.set_axis(pd.RangeIndex(1, len(grid.cells) + 1)))
     typing = _Typing(spelling, evident_decimal(grid.cells, grid.usual_decimal))
-    if grid.rest is not None:
-        return _without_last_total(partitions.read_parquet(grid.rest, typing, 1, scratch, str(path)), tell)
-    table = typing(cells)
+    table = typing(cells) if grid.rest is None else partitions.read_parquet(grid.rest, typing, 1, scratch, str(path))
     matches = [] if amount is None else _matches(table, amount)
-    totals = total_rows(cells, partial(_numbers_of, cells, typing, matches[0]) if len(matches) == 1 else None)
+    amount = matches[0] if len(matches) == 1 else None
+    if grid.rest is not None:
+        if not _ends_in_total(table, amount):
+            return table
+        tell(f"Left out row {len(table)}, which holds totals.")
+        return table.take(np.flatnonzero(positions(table) < len(table) - 1))
+    totals = total_rows(cells, None if amount is None else partial(_numbers_of, table, amount))
     if not totals.any():
         return table
     tell(f"Left out row {listing(cells.index[totals].tolist(), 12)}, which holds totals.")
@@ -81,23 +85,33 @@ def _joined(parts: list[Table], name: str) -> "pd.Series[Any]":
     return parts[0].column(name) if len(parts) == 1 else pd.concat([part.column(name) for part in parts])
 
 
-def _numbers_of(cells: Table, typing: _Typing, name: str) -> Any:
+def _numbers_of(table: Table, name: str) -> Any:
     try:
-        return typing(cells).numbers(name)
+        return table.numbers(name)
     except DataError:
         # The word Total may stand in this very column. Any real fault comes up when the column is used.
-        return np.full(len(cells), np.nan)
+        return np.full(len(table), np.nan)
 
 
-def _without_last_total(table: ChunkedTable, tell: Callable[[str], None]) -> Table:
-    chunks, last = table.chunks, len(table)
-    final = [Chunked(own.runner, own.pieces[-1:]) if isinstance(own, Chunked) else own for own in chunks.arguments]
-    if not next(stream(lambda part: total_rows(part.as_written, None)[-1], each(chunks.function, *final))):
-        return table
-    tell(f"Left out row {last}, which holds totals.")
-    rows = np.flatnonzero(positions(table) < last - 1)
-    typing = chunks.arguments[3]
-    return ChunkedTable(table.names, each(lambda part, own: typing(part.as_written.take(own)), table, rows), True)
+def _ends_in_total(table: Table, amount: str | None) -> bool:
+    """For a chunked file, from its last rows and the sum of the others."""
+
+    def written(part: Table) -> pd.DataFrame | None:
+        return (
+            pd.DataFrame({name: (part.as_written or part).column(name) for name in part.names}) if len(part) else None
+        )
+
+    last = positions(table) >= len(table) - 1000
+    cells = as_table(pd.concat([own for own in stream(written, table.take(np.flatnonzero(last))) if own is not None]))
+    if total_rows(cells, None)[-1] or amount is None:
+        return bool(total_rows(cells, None)[-1])
+    try:
+        amounts = each(np.nan_to_num, table.numbers(amount))
+    except DataError:
+        return False
+    tail = gathered(amounts[last])
+    tail[0] += amounts[~last].sum()
+    return bool(total_rows(cells, lambda: tail)[-1])
 
 
 def _matches(table: Table, name: str) -> list[str]:
@@ -129,6 +143,6 @@ def answering_to(table: Table, names: list[str]) -> Table:
         return ChunkedTable([*table.names, *aliases], each(answering_to, table, names), table.respelt).reserving(
             aliases.values()
         )
-    renamed = Table([*table.names, *aliases], lambda name: table.column(aliases.get(name, name)), table.index)
-    renamed.as_written, renamed.origin = table.as_written, table.origin
+    renamed = table.derived([*table.names, *aliases], lambda name: table.column(aliases.get(name, name)), table.index)
+    renamed.as_written = table.as_written
     return renamed.reserving(aliases.values())

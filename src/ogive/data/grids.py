@@ -10,6 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -57,7 +58,7 @@ _OPENERS: dict[str, Callable[[Path], Any]] = {
 
 
 def _copy_as_utf8(path: Path, encoding: str | None, plain: Path) -> None:
-    opener = _OPENERS.get(path.suffix.lower(), lambda own: own.open("rb"))
+    opener = _OPENERS.get(path.suffix.lower(), partial(open, mode="rb"))
     try:
         source: Any = sys.stdin.buffer if str(path) == "-" else opener(path)
         with io.BufferedReader(source) as raw:

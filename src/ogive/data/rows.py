@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ogive.arrays import Array, Mask, floats
+from ogive.chunked import Bundle, chunkwise, filled, gathered
 from ogive.data.table import Table
 
 
@@ -25,7 +26,7 @@ class Roles:
 
 
 @dataclass(frozen=True)
-class Rows:
+class Rows(Bundle):
     """Each y is the average of `weights` totals over `exposure`, and stands `repeats` times."""
 
     y: Array
@@ -61,24 +62,23 @@ class Rows:
             )
         return part
 
+    def in_memory(self) -> "Rows":
+        return Rows(*(gathered(getattr(self, field.name)) for field in fields(self)))
+
     def but(self, **changes: Array) -> "Rows":
         return replace(self, **changes)
 
 
-def constant(value: float, rows: int) -> Array:
-    """A column of one value, which takes no memory."""
-    return np.broadcast_to(np.float64(value), rows)
-
-
+@chunkwise
 def _take(values: Array, rows: Any) -> Array:
     if len(values) and values.strides == (0,) and not isinstance(rows, slice):
-        return constant(values[0], int(rows.sum()) if rows.dtype == bool else len(rows))
+        return np.broadcast_to(values[0], int(rows.sum()) if rows.dtype == bool else len(rows))
     return floats(values[rows])
 
 
 def read_complete(table: Table, name: str | None, default: float) -> Array:
     if name is None:
-        return constant(default, len(table))
+        return filled(table, default)
     values = table.numbers(name)
     table.require(name, ~np.isnan(values), "is missing")
     return values
@@ -102,4 +102,4 @@ def read_rows(table: Table, roles: Roles, repeats: str | None = None) -> Rows:
         y = np.where(missing, 0.0, y)
     if roles.exposure is not None and exposure.min(initial=1) == 0:
         table.require(roles.exposure, (exposure > 0) | (y == 0), f"is 0 although '{roles.response}' is not,")
-    return Rows(y, exposure, weights, times, constant(0.0, len(y)), constant(1.0, len(y)))
+    return Rows(y, exposure, weights, times, filled(y, 0.0), filled(y, 1.0))

@@ -5,6 +5,7 @@ import difflib
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,6 +14,7 @@ from pandas.api.types import infer_dtype
 from scipy import sparse
 
 from ogive.arrays import Array, Codes, Mask
+from ogive.chunked import is_chunked
 from ogive.data.levels import Factor, factorise, plain
 from ogive.errors import DataError, listing
 
@@ -25,6 +27,8 @@ class Table:
 
     #: For a file, its cells before they were given types.
     as_written: "Table | None" = None
+    #: Whether the spellings of one level count as one, as they do in a file.
+    respelt = False
     is_in_memory = True
 
     def __init__(self, names: Sequence[str], read: Callable[[str], "pd.Series[Any]"], index: "pd.Index[Any]") -> None:
@@ -53,6 +57,25 @@ class Table:
     def __len__(self) -> int:
         return len(self.index)
 
+    def __copy__(self) -> "Table":
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets the columns themselves, since it may not be able to read them."""
+        columns: dict[str, Any] = {}
+        for name in self.names:
+            try:
+                columns[name] = self.column(name)
+            except DataError as error:
+                columns[name] = error
+        return (
+            Table,
+            (self.names, partial(_sent_column, columns), self.index),
+            {"reserved": self.reserved, "respelt": self.respelt},
+        )
+
     def column(self, name: str) -> "pd.Series[Any]":
         if name not in self._columns:
             self.require_column(name)
@@ -68,9 +91,9 @@ class Table:
     def dtype(self, name: str) -> Any:
         return self.column(name).dtype
 
-    def constant(self, value: float) -> Array:
-        """A column of one value, which takes no memory."""
-        return np.broadcast_to(np.float64(value), len(self))
+    def series(self, name: str) -> "pd.Series[Any]":
+        """A column of numbers, in the form that a model takes as `y`."""
+        return pd.Series(self.numbers(name), name=name, copy=False)
 
     def in_memory(self) -> "Table":
         return self
@@ -79,6 +102,9 @@ class Table:
         """Whether a bare column is a number or a date, rather than a factor."""
         column = self.column(name)
         return infer_dtype(column, skipna=True) in _NUMERIC | _DATES
+
+    def is_date(self, name: str) -> bool:
+        return self.dtype(name).kind in "MO" and infer_dtype(self.column(name), skipna=True) in _DATES
 
     def numbers(self, name: str) -> Array:
         """Finite values, and NaN where missing. A date is a number of years."""
@@ -115,17 +141,31 @@ class Table:
             self._distinct[name] = codes.astype(np.int32), values
         return self._distinct[name]
 
+    def few_values(self, name: str, most: int) -> Array | None:
+        """The values of `distinct`, or None if there are more than `most`."""
+        x = self.numbers(name)
+        if len(x) > 8 * most and len(pd.unique(x[:: len(x) // (4 * most)])) > most:
+            return None
+        values = self.distinct(name)[1]
+        return values if len(values) <= most else None
+
+    def derived(self, names: Sequence[str], read: Callable[[str], "pd.Series[Any]"], index: "pd.Index[Any]") -> "Table":
+        table = Table(names, read, index)
+        table.reserved, table.origin, table.respelt = self.reserved, self.origin, self.respelt
+        return table
+
     def take(self, rows: Codes | slice) -> "Table":
-        part = Table(self.names, lambda name: self.column(name).iloc[rows], self.index[rows])
-        part.reserved, part.origin = self.reserved, self.origin
+        part = self.derived(self.names, lambda name: self.column(name).iloc[rows], self.index[rows])
+        part.as_written = None if self.as_written is None else self.as_written.take(rows)
         part._numbers = {name: values[rows] for name, values in self._numbers.items()}
         part._factors = {name: factor.take(rows) for name, factor in self._factors.items()}
         return part
 
     def with_column(self, name: str, column: "pd.Series[Any]") -> "Table":
         names = self.names if name in self.names else [*self.names, name]
-        table = Table(names, lambda wanted: column if wanted == name else self.column(wanted), self.index)
-        table.origin = self.origin
+        table = self.derived(names, lambda wanted: column if wanted == name else self.column(wanted), self.index)
+        table._numbers = {own: values for own, values in self._numbers.items() if own != name}
+        table._factors = {own: factor for own, factor in self._factors.items() if own != name}
         return table
 
     def reserving(self, names: Collection[str]) -> "Table":
@@ -134,7 +174,7 @@ class Table:
         return twin
 
     def without(self, names: Collection[str]) -> "Table":
-        return Table([name for name in self.names if name not in names], self.column, self.index)
+        return self.derived([name for name in self.names if name not in names], self.column, self.index)
 
     def require(self, name: str, good: Mask, fault: str, remedy: str = "Correct or remove those rows.") -> None:
         if not good.all():
@@ -150,6 +190,12 @@ class Table:
         count = f"{len(rows):,} row{'s' * (len(rows) > 1)}"
         count += f" of {self.origin}" if self.origin else ""
         raise DataError(f"{subject} {fault} in {count} ({listing(cells)}). {remedy}")
+
+
+def _sent_column(columns: Mapping[str, Any], name: str) -> Any:
+    if isinstance(columns[name], DataError):
+        raise columns[name]
+    return columns[name]
 
 
 def _show(cell: Any) -> str:
@@ -213,6 +259,10 @@ def _matrix(data: Any) -> Any:
 
 def as_column(values: Any, table: Table, what: str, indexed: bool) -> "pd.Series[Any]":
     """A separate vector, such as y, checked against the table that it goes with."""
+    if not table.is_in_memory:
+        if not is_chunked(values):
+            raise TypeError(f"With Parquet or Dask data, {what} must be a column that the formula or a role names.")
+        return values  # type: ignore[no-any-return]
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
     if isinstance(values, pd.Series):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ogive.arrays import Array
 from ogive.data.levels import compact, label
 from ogive.diagnostics.calibration import Predictor
 from ogive.diagnostics.groups import by_group, equal_bins, expected_rate
@@ -25,11 +26,22 @@ def actual_vs_expected(model: Predictor, data: Any, by: str, bins: int = 20) -> 
         keys[given] = equal_bins(x[given], rows.volume[given], bins)
         groups = compact(keys, bins + 1)[0]
         ends = pd.Series(x).groupby(groups).agg(["min", "max"]).to_numpy()
-        names = [label(None) if np.isnan(a) else f"{a:.6g}" if a == b else f"{a:.6g} to {b:.6g}" for a, b in ends]
+        shown = _briefly(ends)
+        names = [label(None) if np.isnan(a) else " to ".join(dict.fromkeys([shown[a], shown[b]])) for a, b in ends]
     else:
         groups, names = table.factor(by).codes, [label(level) for level in table.factor(by).levels]
     result = by_group(groups, rows, expected=expected_rate(recorded)).set_axis(pd.Index(names, name=by))
     return result.assign(actual_over_expected=result["actual"] / result["expected"])
+
+
+def _briefly(ends: Array) -> dict[float, str]:
+    """The ends of bands, with as few digits as keep the bands apart."""
+    for digits in range(3, 18):
+        shown = {x: f"{x:.0f}" if x % 1 == 0 else f"{float(f'{x:.{digits}g}'):.15g}" for x in ends.ravel().tolist()}
+        starts = [shown[x] for x in ends[:, 0] if not np.isnan(x)]
+        if len(set(starts)) == len(starts):
+            break
+    return shown
 
 
 def partial_dependence(

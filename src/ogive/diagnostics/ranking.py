@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import Array, dot, sum_by
+from ogive.arrays import Array, Codes, dot, quantiles, sum_by
+from ogive.chunked import is_chunked, kept
 from ogive.diagnostics.calibration import Predictor
 from ogive.diagnostics.groups import by_group, equal_bins, expected_rate, ranks
 from ogive.errors import DataError
@@ -16,7 +17,15 @@ def gini(actual: Array, predicted: Array, volume: Array) -> float:
     excess = volume * (actual - dot(volume, actual) / volume.sum())
 
     def concentration(order: Array) -> float:
-        codes = ranks(order)
+        codes: Codes
+        if is_chunked(order):
+            # Rows between two of these quantiles count as tied, which moves the index by about 1e-7.
+            edges = quantiles(order, volume, np.linspace(0, 1, 2049))
+            edges = edges[np.unique(ranks(edges), return_index=True)[1]]
+            slack = 1e-12 * abs(edges)
+            codes = kept(np.searchsorted(edges - slack, order, "right") + np.searchsorted(edges + slack, order))
+        else:
+            codes = ranks(order)
         totals = sum_by(codes, volume)
         return dot(sum_by(codes, excess), np.cumsum(totals) - totals / 2 - totals.sum() / 2)
 

@@ -1,7 +1,7 @@
 """What every distribution can do, in terms of the few functions that each one defines."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -287,6 +287,28 @@ class Distribution(ABC):
     def _gap(self, other: "Distribution") -> Array | None:
         """The integral of the squared difference of the two cdfs, if this law knows better than quadrature."""
         return None
+
+
+def joined(laws: Sequence[Distribution]) -> Distribution:
+    """One batch from several of the same make, end to end."""
+    first, laws = laws[0], [law for law in laws if len(law)]
+    if len(laws) < 2:
+        return laws[0] if laws else first
+
+    def join(values: Sequence[Any]) -> Any:
+        if isinstance(values[0], Distribution):
+            return joined([own[np.arange(len(law)) % len(own)] for own, law in zip(values, laws, strict=True)])
+        if isinstance(values[0], tuple):
+            return tuple(map(join, zip(*values, strict=True)))
+        if all(len(own) == 1 and np.array_equal(own, values[0]) for own in values):
+            return values[0]
+        pairs = zip(values, laws, strict=True)
+        return np.concatenate([np.broadcast_to(own, (len(law), *own.shape[1:])) for own, law in pairs])
+
+    whole = object.__new__(type(first))
+    whole.__dict__.update(laws[0].__dict__, _rows=sum(map(len, laws)))
+    whole.__dict__.update({name: join([getattr(law, name) for law in laws]) for name in first._fields})
+    return whole
 
 
 def probability(name: str, value: ArrayLike) -> Array:

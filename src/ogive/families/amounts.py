@@ -1,12 +1,14 @@
 """Families of amounts: positive, or with a mass at zero."""
 
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Self
 
 import numpy as np
 
 from ogive import distributions as laws
-from ogive.arrays import NUMPY, Array, Namespace, Number, dot, sum_by
+from ogive.arrays import NUMPY, Array, Namespace, Number, dot, tally
+from ogive.chunked import each, kept
 from ogive.data.rows import Rows
 from ogive.distributions import densities
 from ogive.distributions.tweedie import log_density as tweedie_log_density
@@ -37,12 +39,12 @@ class Gamma(Family):
     def _best_dispersion(self, rows: Rows, mu: Array, least: float) -> float:
         # The likelihood needs only the deviance, and how many rows have each precision.
         half = self.deviance(rows, mu) / 2
-        precision, inverse = np.unique(self.weight(rows) / rows.repeats, return_inverse=True)
-        count = sum_by(inverse, rows.repeats)
+        tallies = kept(each(tally, self.weight(rows) / rows.repeats, rows.repeats))
+        precision, count = (each(itemgetter(i), tallies) for i in (0, 1))
 
         def likelihood(log_dispersion: float) -> float:
             shape = precision * np.exp(-log_dispersion)
-            constant = 0.5 * np.log(shape) - densities.stirling_error(NUMPY, shape)
+            constant = 0.5 * np.log(shape) - each(densities.stirling_error, NUMPY, shape)
             return dot(count, constant) - half * float(np.exp(-log_dispersion))
 
         start = np.log(max(2 * half / count.sum(), least))
@@ -194,19 +196,20 @@ class Tweedie(Family):
 
     def _best_dispersion(self, rows: Rows, mu: Array, least: float) -> float:
         claims, p = rows.take(rows.y > 0), self.power
-        exponent = dot(self.weight(rows), densities.tweedie_exponent(rows.rate, mu, 1.0, p))
-        relative = claims.spread / (claims.exposure * claims.weights)
+        exponent = dot(self.weight(rows), each(densities.tweedie_exponent, rows.rate, mu, 1.0, p))
+        rate, repeats = kept(claims.rate), kept(claims.repeats)
+        relative = kept(claims.spread / (claims.exposure * claims.weights))
 
         def likelihood(log_dispersion: float) -> float:
             dispersion = float(np.exp(log_dispersion))
-            series = tweedie_series(claims.rate, dispersion * relative, np.full(len(claims), p))
-            return exponent / dispersion + dot(claims.repeats, series)
+            series = each(tweedie_series, rate, dispersion * relative, p * np.ones_like(rate))
+            return exponent / dispersion + dot(repeats, series)
 
         # The saddlepoint estimate, which is too high where most rows have no claim.
-        start = max(self.deviance(rows, mu) / float(claims.repeats.sum()), least)
+        start = max(self.deviance(rows, mu) / float(repeats.sum()), least)
         if start < 1e6 * least:
             return start
-        start *= (p - 1) / 2 if len(claims) < len(rows) / 2 else 1
+        start *= (p - 1) / 2 if len(rate) < len(rows) / 2 else 1
         return float(np.exp(maximise(likelihood, np.log(start), np.log(least), np.log(start) + 20)))
 
 

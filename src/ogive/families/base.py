@@ -8,6 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from ogive.arrays import NUMPY, Array, Namespace, Number, dot
+from ogive.chunked import summed
 from ogive.data.rows import Roles, Rows
 from ogive.data.table import Table
 from ogive.distributions import Distribution
@@ -118,12 +119,15 @@ class Family(ABC):
         """Whether the observed and the expected curvature are the same."""
         return False
 
+    @summed
     def deviance(self, rows: Rows, mu: Array) -> float:
         return dot(self.weight(rows), self.unit_deviance(NUMPY, rows, mu))
 
+    @summed
     def log_likelihood(self, rows: Rows, mu: Array) -> float:
         return dot(rows.repeats, self.log_density(NUMPY, rows, mu, self.dispersion * rows.spread))
 
+    @summed
     def pearson(self, rows: Rows, mu: Array) -> float:
         """Pearson's statistic."""
         return dot(self.weight(rows), (rows.rate - mu) ** 2 / self.variance(rows, mu))
@@ -178,7 +182,7 @@ class Family(ABC):
 
 
 def _is_one(values: Array) -> bool:
-    return values.strides == (0,) and bool(values[:1] == 1)
+    return values.strides == (0,) and bool((values[:1] == 1).all())
 
 
 def maximise(function: Callable[[float], float], start: float, low: float, high: float) -> float:

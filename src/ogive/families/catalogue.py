@@ -57,7 +57,7 @@ def likely_family(y: Array, exposure: Array | None, weights: Array | None) -> st
     """The usual family for a response that looks like this one."""
     if y.min() < 0:
         return "normal"
-    if y.min() > 0 and (y.min() > 10 or not _whole(y) or np.median(y) > 30):
+    if y.min() > 0 and (y.min() > 10 or not _whole(y) or (y > 30).mean() > 0.5):
         return "gamma"
     totals = y if weights is None else y * weights
     if exposure is None and y.max() <= 1 and _whole(totals) and (weights is None or _whole(weights)):
@@ -66,7 +66,7 @@ def likely_family(y: Array, exposure: Array | None, weights: Array | None) -> st
     if (
         _whole(totals)
         and (totals.max() == 0 or totals[totals > 0].min() <= 10)
-        and np.median(totals[totals > 0]) <= 100
+        and (totals > 100).sum() <= (totals > 0).sum() / 2
     ):
         return "poisson"
     return "gamma" if y.min() > 0 else "tweedie"

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from ogive import distributions as laws
-from ogive.arrays import NUMPY, Array, Namespace, Number, dot
+from ogive.arrays import Array, Namespace, Number, dot
 from ogive.data.rows import Roles, Rows
 from ogive.data.table import Table
 from ogive.distributions import densities
@@ -164,7 +164,7 @@ class NegativeBinomial(_Counts):
         def likelihood(log_dispersion: float) -> float:
             # Cox and Reid's adjustment, with the degrees of freedom spread over the rows by their information.
             dispersion = float(np.exp(log_dispersion))
-            plain = dot(rows.repeats, self.log_density(NUMPY, rows, mu, dispersion * rows.spread))
+            plain = self.with_dispersion(dispersion).log_likelihood(rows, mu)
             return plain - used / 2 * float(np.log(information(dispersion)))
 
         return float(np.exp(maximise(likelihood, np.log(start), np.log(least), 30)))

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from ogive import distributions as laws
-from ogive.arrays import NUMPY, Array, Namespace, Number, dot
+from ogive.arrays import NUMPY, Array, Namespace, Number, dot, quantile
+from ogive.chunked import kept
 from ogive.data.rows import Rows
 from ogive.distributions import densities
 from ogive.families.base import Family, maximise
@@ -119,9 +120,9 @@ class StudentT(_Symmetric):
         return latest[0]
 
     def _best_dispersion(self, rows: Rows, mu: Array, least: float) -> float:
-        squares, count = self.weight(rows) / rows.repeats * (rows.rate - mu) ** 2, float(rows.repeats.sum())
+        squares, count = kept(self.weight(rows) / rows.repeats * (rows.rate - mu) ** 2), float(rows.repeats.sum())
         # With many tied responses the likelihood has no peak, so the scale stays above a thousandth of the errors.
-        least = max(least, 1e-6 * float(np.quantile(squares, 0.95)))
+        least = max(least, 1e-6 * quantile(squares, 0.95))
 
         def likelihood(log_dispersion: float) -> float:
             tails = dot(rows.repeats, np.log1p(squares / (self.df * np.exp(log_dispersion))))

@@ -10,7 +10,8 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
 from ogive.arrays import Array, Codes
-from ogive.data.rows import Rows, constant, read_complete
+from ogive.chunked import filled
+from ogive.data.rows import Rows, read_complete
 from ogive.data.table import Table, as_table
 from ogive.distributions import Distribution
 from ogive.distributions.base import Seed
@@ -347,5 +348,5 @@ class Autoregression(BaseEstimator):  # type: ignore[misc]
         y, table = history.values[rows], history.table.take(rows)
         if not len(y):
             raise DataError(f"The series is too short: none of its {len(history)} values has all its lags.")
-        table.index, one = history.index[rows], constant(1.0, len(y))
+        table.index, one = history.index[rows], filled(y, 1.0)
         return Recorded(self._one_step_laws(history)[rows], table, Rows(y, one, one, one, 0 * one, one), y, one)

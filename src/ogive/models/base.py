@@ -2,19 +2,23 @@
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import wraps
 from html import escape
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.exceptions import NotFittedError
 
-from ogive.arrays import Array, Number, dot
-from ogive.data.rows import Roles, Rows, constant, read_amount, read_complete, read_rows
+from ogive.arrays import Array, Mask, Number, dot, extent
+from ogive.chunked import chunkwise, filled, gathered, is_chunked, kept, stream, total
+from ogive.data.rows import Roles, Rows, read_amount, read_complete, read_rows
 from ogive.data.table import Table, as_column, as_table, is_frame
 from ogive.distributions import Distribution, Empirical, Mixture
+from ogive.distributions.base import joined
 from ogive.errors import DataError, FitError
 from ogive.families import Family, family_named
 from ogive.terms.automatic import automatic_terms
@@ -22,6 +26,8 @@ from ogive.terms.formula import parse, split_formula
 from ogive.terms.spec import Formula
 
 _REPEATS = "sample_weight"
+T = TypeVar("T")
+M = TypeVar("M", bound="Model")
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,19 @@ class Recorded:
     multiple: Array
 
 
+def by_chunk(method: Callable[[M, Any], T]) -> Callable[[M, Any], T]:
+    """For a method that gives an array or a frame by row: it runs on each chunk, and the results are joined."""
+
+    @wraps(method)
+    def run(self: M, X: Any) -> T:
+        if (table := self._table(X)).is_in_memory:
+            return method(self, table)
+        parts: list[Any] = list(stream(run, self, table))
+        return cast(T, pd.concat(parts) if isinstance(parts[0], pd.DataFrame) else np.concatenate(parts))
+
+    return run
+
+
 class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     """A scikit-learn estimator whose prediction is a distribution."""
 
@@ -64,6 +83,10 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     _parsed: Formula
     #: Whether the predicted law is the family's own, rather than a mixture.
     _has_family_law = True
+    #: Whether `_fit` takes chunked rows. If not, the columns that it uses are brought into memory.
+    _streams = False
+    #: The covariates that held dates in training.
+    _dates: tuple[str, ...] = ()
     #: For a bootstrap refit, the fit to the rows as they are. Its variances and penalties are kept, since the noise
     #: of resampling would pass for real differences between levels.
     _original: Any = None
@@ -81,28 +104,27 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         self.__dict__.update(fresh.__dict__)
         return self
 
+    @by_chunk
     def predict(self, X: Any) -> Array:
         """The expected response of each row, over its exposure."""
-        table, exposure = self._exposed(self._table(X))
+        table, exposure = self._exposed(X)
         return self._expected(table, np.where(exposure > 0, exposure, 1.0)) * (exposure > 0)
 
+    @by_chunk
     def predict_rate(self, X: Any) -> Array:
         """The expected response per unit of exposure. It needs no exposure column."""
-        return self._rate(self._table(X))
+        return self._rate(X)
 
     def predict_distribution(self, X: Any) -> Distribution:
         """The law of one observation for each row, over its exposure."""
-        table, exposure = self._exposed(self._table(X))
-        law = self._law(table, np.where(exposure > 0, exposure, 1.0), 1.0)
-        if exposure.all():
-            return law
-        return Mixture([law, Empirical([0.0])], np.column_stack([exposure > 0, exposure == 0]))
+        laws, marks = zip(*stream(self._exposed_law, self._table(X)), strict=True)
+        law, exposed = joined(laws), np.concatenate(marks)
+        return law if exposed.all() else Mixture([law, Empirical([0.0])], np.column_stack([exposed, ~exposed]))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log-likelihood of the recorded responses. Higher is better."""
-        recorded = self._recorded(X, y, sample_weight)
-        repeats = recorded.rows.repeats
-        return dot(repeats, recorded.law.logpdf(recorded.outcome)) / float(repeats.sum())
+        table, rows = self._informative(X, y, sample_weight)
+        return total(self._log_likelihood, table, rows) / float(rows.repeats.sum())
 
     # What a model defines.
 
@@ -174,6 +196,8 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         given = as_table(X)
         if not len(given):
             raise DataError("The data have no rows.")
+        if not given.is_in_memory and not self._takes_chunks(given):
+            given, y, sample_weight = given.in_memory(), _in_memory(y), _in_memory(sample_weight)
         self.n_features_in_ = len(given.names)
         if is_frame(X):
             self.feature_names_in_ = np.array(given.names, dtype=object)
@@ -184,9 +208,10 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         table, rows = self._checked(table, rows, family)
         if not family.real and not rows.y.any():
             raise FitError(f"Column '{self.roles_.response}' is 0 in every row, so there is no rate to estimate.")
-        if np.ptp(rows.rate) == 0 and ((family.dispersed and family.scaled) or rows.rate[0] == family.ceiling):
+        low, high = extent(rows.rate)
+        if low == high and ((family.dispersed and family.scaled) or low == family.ceiling):
             count = f"{len(rows):,} sample{'s' * (len(rows) > 1)}"
-            raise FitError(f"Column '{self.roles_.response}' is constant: all {count} are equal, at {rows.rate[0]:g}.")
+            raise FitError(f"Column '{self.roles_.response}' is constant: all {count} are equal, at {low:g}.")
         taken = self.roles_.names | self._reserved() | given.reserved | {f"({_REPEATS})", str(getattr(y, "name", None))}
         taken |= set() if self.base_ is None else self.base_.roles_.names
         self._taken = taken
@@ -194,7 +219,13 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         if self.roles_.response in formula.columns:
             raise DataError(f"Column '{self.roles_.response}' is both the response and a covariate.")
         self.formula_, self.family_ = formula.text, family
-        return Sample(table, rows.but(offset=self._start(table)), formula, family)
+        self._dates = tuple(name for name in formula.columns if table.is_date(name))
+        if self.base_ is not None or self.offset is not None:
+            rows = rows.but(offset=kept(self._start(table)))
+        return Sample(table, rows, formula, family)
+
+    def _takes_chunks(self, table: Table) -> bool:
+        return self._streams
 
     def _roles(self, table: Table, y: Any) -> Roles:
         for role in ("exposure", "weights", "offset"):
@@ -230,7 +261,7 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             table = table.with_column(self.roles_.response, as_column(y, table, "y", indexed))
         if sample_weight is not None:
             repeats = f"({_REPEATS})"
-            values = np.full(len(table), sample_weight) if isinstance(sample_weight, int | float) else sample_weight
+            values = filled(table, sample_weight) if isinstance(sample_weight, int | float) else sample_weight
             table = table.with_column(repeats, as_column(values, table, _REPEATS, indexed))
         return table, read_rows(table, self.roles_, repeats)
 
@@ -242,8 +273,8 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             return table, rows
         if not rows.informative.any():
             raise DataError("Every row has zero exposure or zero weight.")
-        kept = np.flatnonzero(rows.informative)
-        return table.take(kept), rows.take(kept)
+        some = kept(np.flatnonzero(rows.informative))
+        return table.take(some), rows.take(some)
 
     def _fitted_base(self, table: Table, rows: Rows, repeated: bool) -> "Model | None":
         if self.base is None:
@@ -253,7 +284,7 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         base: Model = clone(self.base)
         if base._declared()[1:] == (None, None) and "exposure" in base.get_params(deep=False):
             base.set_params(exposure=self.roles_.exposure, weights=self.roles_.weights)
-        y = pd.Series(table.numbers(self.roles_.response), name=self.roles_.response)
+        y = table.series(self.roles_.response)
         # A column with a role here is no automatic covariate there.
         shown = table.reserving(self._reserved() | self.roles_.names | {f"({_REPEATS})"})
         return base.fit(shown, y, rows.repeats if repeated else None)
@@ -287,8 +318,17 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
                 table = table.take(np.where(exposure > 0, np.arange(len(table)), np.argmax(exposure > 0)))
         return table, exposure
 
+    def _exposed_law(self, given: Table) -> tuple[Distribution, Mask]:
+        table, exposure = self._exposed(given)
+        return self._law(table, np.where(exposure > 0, exposure, 1.0), 1.0), exposure > 0
+
+    @chunkwise
     def _start(self, table: Table) -> Array:
         """The offset plus the base's prediction, on the link scale."""
+        for name in [name for name in self._dates if table.dtype(name).kind in "iuf"]:
+            # A date counts as a number of years, so a spreadsheet's count of days would pass for the far future.
+            years = ~(abs(table.numbers(name) - 2000) > 500)
+            table.require(name, years, "held dates in training, but holds a number", "Give it as a date.")
         offset = read_complete(table, self.offset, 0.0)
         if self.base_ is None:
             return offset
@@ -297,6 +337,7 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         _require_rows(table, np.isfinite(start), f"The base predicts a rate that has no {self.family_.link.name}")
         return offset + start
 
+    @chunkwise
     def _rate(self, table: Table) -> Array:
         with np.errstate(over="ignore"):
             rate = self._raw_rate(table)
@@ -304,9 +345,20 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         _require_rows(table, possible, f"Covariates far outside the training data give no {self.family_.name} rate")
         return rate
 
+    def _informative(self, X: Any, y: Any = None, sample_weight: Any = None) -> tuple[Table, Rows]:
+        """The rows of new data that have exposure and weight, with their responses checked."""
+        return self._checked(*self._observed(self._table(X), X, y, sample_weight), self.family_)
+
     def _recorded(self, X: Any, y: Any = None, sample_weight: Any = None) -> Recorded:
-        table, rows = self._checked(*self._observed(self._table(X), X, y, sample_weight), self.family_)
-        outcome, multiple = rows.y, constant(1.0, len(rows))
+        table, rows = self._informative(X, y, sample_weight)
+        return self._record(table.in_memory(), rows.in_memory() if is_chunked(rows) else rows)
+
+    def _log_likelihood(self, table: Table, rows: Rows) -> float:
+        recorded = self._record(table, rows)
+        return dot(rows.repeats, recorded.law.logpdf(recorded.outcome))
+
+    def _record(self, table: Table, rows: Rows) -> Recorded:
+        outcome, multiple = rows.y, filled(rows, 1.0)
         if self.family_.counts and self.roles_.weights is not None:
             outcome, multiple = np.round(rows.y * rows.weights), rows.weights
             whole = abs(rows.y * rows.weights - outcome) <= 1e-3 * (1 + rows.weights + rows.y)
@@ -331,6 +383,10 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         # `score` is a log-likelihood, so it cannot be held to a threshold meant for R squared.
         tags.regressor_tags.poor_score = True
         return tags
+
+
+def _in_memory(column: Any) -> Any:
+    return pd.Series(gathered(column), name=column.name) if is_chunked(column) else column
 
 
 def _require_rows(table: Table, good: np.ndarray, fault: str) -> None:

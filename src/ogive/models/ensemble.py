@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ogive.arrays import Array, Number, dot, floats
+from ogive.arrays import Array, Codes, Number, dot, floats
+from ogive.chunked import each, kept, positions
 from ogive.data.table import Table
 from ogive.distributions import Mixture
 from ogive.errors import require_whole
-from ogive.models.base import Model, Sample, variance_table
+from ogive.jobs import side_by_side
+from ogive.models.base import Model, Sample, by_chunk, variance_table
 from ogive.models.neural.base import Neural
-from ogive.threads import single_threaded_blas, threaded
+from ogive.threads import single_threaded_blas
 
 
 class Committee(Model):
@@ -64,6 +66,7 @@ class Committee(Model):
     def _law(self, table: Table, exposure: Array, weights: Number) -> Mixture:
         return Mixture([member._law(table, exposure, weights) for member in self.members_], self._shares)
 
+    @by_chunk
     def uncertainty(self, X: Any) -> pd.DataFrame:
         """Each row's variance: `aleatoric` is the members' mean variance, `epistemic` that of their means."""
         given = self._table(X)
@@ -114,19 +117,21 @@ class Ensemble(Committee):
             original = copy.copy(template)
             original._fit(sample)
             template._original = original
-            weights = list(_bootstrap(sample.rows.repeats, self.members, generator))
+            draws = each(
+                _bootstrap, sample.rows.repeats, self.members, generator.integers(2**31), positions(sample.rows)
+            )
+            weights = [draws[:, i] for i in range(self.members)]
 
         def member(job: tuple[int, Array]) -> Model:
             fitted = copy.copy(template)
             fitted.random_state = job[0]
-            fitted._fit(replace(sample, rows=sample.rows.but(repeats=job[1])))
+            fitted._fit(replace(sample, rows=sample.rows.but(repeats=kept(job[1]))))
             fitted._original = None
             return fitted
 
+        seeds = generator.integers(2**31, size=self.members).tolist()
         with single_threaded_blas():
-            return threaded(
-                member, list(zip(generator.integers(2**31, size=self.members).tolist(), weights, strict=True))
-            )
+            return side_by_side(member, list(zip(seeds, weights, strict=True)), sample.rows)
 
 
 class MCDropout(Committee):
@@ -171,7 +176,7 @@ class MCDropout(Committee):
         for i, member in enumerate(members):
             member._masks = [mask[i] / np.maximum(mask.mean(axis=0), 1e-9) for mask in kept]
         # Under a log link, noise in the predictor raises the mean. The passes are brought back to the network's total.
-        table, rows = network._checked(*network._observed(network._table(X), X, y, sample_weight), network.family_)
+        table, rows = network._informative(X, y, sample_weight)
         if not network.family_.real:
             total = sum(dot(rows.volume, member._rate(table)) for member in members)
             ratio = dot(rows.volume, network._rate(table) * self.passes) / total
@@ -180,9 +185,10 @@ class MCDropout(Committee):
         return list(members)
 
 
-def _bootstrap(repeats: Array, members: int, generator: np.random.Generator) -> Array:
+def _bootstrap(repeats: Array, members: int, seed: int, rows: Codes) -> Array:
     """Weights that vary as a resampled row's count does, but average to `repeats` over the members, for balance."""
+    generator = np.random.default_rng([seed, *rows[:1]])
     draws = (
         generator.gamma(np.maximum(repeats * (1 - 1 / members) - 1 / members, 0.2), size=(members, len(repeats))) + 1e-6
     )
-    return floats(draws * repeats / draws.mean(axis=0))
+    return floats(draws * repeats / draws.mean(axis=0)).T

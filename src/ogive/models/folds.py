@@ -7,11 +7,15 @@ from typing import Any
 import numpy as np
 
 from ogive.arrays import Codes, Mask
+from ogive.chunked import is_chunked, kept, pick, positions
+from ogive.data.chunked_table import random_rows, scattered
 from ogive.data.rows import Rows, read_complete
 from ogive.data.table import Table
 from ogive.errors import DataError
 
 Split = tuple[Codes, Codes]
+#: Beyond this many rows, each draws its own fold, which needs no list of them all.
+_SHUFFLED = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -45,14 +49,19 @@ class Folds:
         """The training and the held-out rows of each fold."""
         splits: list[Split]
         if self.time is not None:
-            periods, unit = np.unique(read_complete(table, self.time, 0.0), return_inverse=True)
+            read_complete(table, self.time, 0.0)
+            unit, periods = table.distinct(self.time)
             runs = min(self.k + 1, len(periods))
-            run = unit * runs // len(periods)
+            run = unit.astype(np.int64) * runs // len(periods)
             splits = [(np.flatnonzero(run < j), np.flatnonzero(run == j)) for j in range(1, runs)]
         else:
-            units = np.arange(len(table)) if self.groups is None else table.factor(self.groups).codes
-            fold = (np.random.default_rng(random_state).permutation(units.max() + 1) % self.k)[units]
-            splits = [(np.flatnonzero(fold != j), np.flatnonzero(fold == j)) for j in range(fold.max() + 1)]
+            units = positions(table) if self.groups is None else table.factor(self.groups).codes
+            count = len(table) if self.groups is None else len(table.factor(self.groups).levels)
+            if count > _SHUFFLED:
+                fold = kept((scattered(units, random_state) * self.k).astype(np.int64))
+            else:
+                fold = pick(np.random.default_rng(random_state).permutation(count) % self.k, units)
+            splits = [(np.flatnonzero(fold != j), np.flatnonzero(fold == j)) for j in range(min(self.k, count))]
         if len(splits) < 2:
             raise DataError(f"Too few values of {self.groups or self.time or 'the rows'!r} to make two folds.")
         return splits
@@ -62,6 +71,8 @@ def validation_mask(rows: Rows, share: float, random_state: int | None) -> Mask:
     """A random share of the rows, spread evenly over the sizes of the response so that it has its share of claims."""
     if not 0 < share < 1:
         raise ValueError(f"The share of rows for validation is between 0 and 1, not {share!r}.")
+    if is_chunked(rows):
+        return random_rows(rows, share * len(rows), random_state)
     generator = np.random.default_rng(random_state)
     shuffled = generator.permutation(len(rows))
     order = shuffled[np.argsort(rows.y[shuffled], kind="stable")]
@@ -92,6 +103,8 @@ class _Given(Folds):
     splitter: Any = None
 
     def split(self, table: Table, random_state: int | None) -> list[Split]:
+        if not table.is_in_memory:
+            raise ValueError("With Parquet or Dask data, cv is a number or an og.Folds.")
         listed = not hasattr(self.splitter, "split")
         pairs = self.splitter if listed else self.splitter.split(np.empty((len(table), 1)))
         splits = [(np.asarray(training), np.asarray(held_out)) for training, held_out in pairs]

@@ -11,9 +11,11 @@ from scipy import optimize
 from sklearn.base import clone
 
 from ogive.arrays import Array, floats
+from ogive.data.chunked_table import sample_rows
 from ogive.data.table import as_column, as_table
 from ogive.distributions import Mixture
 from ogive.errors import FitError
+from ogive.jobs import side_by_side
 from ogive.models.base import Model, Recorded
 from ogive.models.ensemble import Committee
 from ogive.models.folds import training_cover, validation_mask
@@ -75,13 +77,17 @@ class Stack(Committee):
         if len(fitted) > 1:
             raise ValueError("The models in a Stack must be all fitted, or all unfitted.")
         if fitted == {True}:
-            weights = best_weights([model._recorded(X, y, sample_weight) for model in named.values()], self.rule)
+            weights = best_weights(
+                [model._recorded(_some(X, self.random_state), y, sample_weight) for model in named.values()], self.rule
+            )
         else:
             weights = self._held_out_weights(X, y, sample_weight)
-        members = [
-            copy.deepcopy(model) if fitted == {True} or not weight else clone(model).fit(X, y, sample_weight)
-            for model, weight in zip(named.values(), weights, strict=True)
-        ]
+
+        def member(job: tuple[Model, float]) -> Model:
+            model, weight = job
+            return copy.deepcopy(model) if fitted == {True} or not weight else clone(model).fit(X, y, sample_weight)
+
+        members = side_by_side(member, list(zip(named.values(), weights, strict=True)), as_table(X))
         return self._assemble(members, weights).members_
 
     def _assemble(self, members: list[Model], weights: Array) -> "Stack":
@@ -91,7 +97,7 @@ class Stack(Committee):
 
     def _held_out_weights(self, X: Any, y: Any, sample_weight: Any) -> Array:
         """The weights from copies of the models that are fitted to most of the rows and scored on the rest."""
-        models, table = [clone(model) for model in self._named().values()], as_table(X)
+        models, table = [clone(model) for model in self._named().values()], as_table(X := _some(X, self.random_state))
         self.roles_ = models[0]._roles(table, y)
         rows = self._observed(table, X, y, sample_weight)[1]
         if len(rows) < 2:
@@ -116,13 +122,20 @@ class Stack(Committee):
                 None if sample_weight is None else rows.repeats[at],
             )
 
-        return best_weights([model.fit(*part(~held))._recorded(*part(held)) for model in models], self.rule)
+        training, checking = part(~held), part(held)
+        return best_weights(side_by_side(lambda own: own.fit(*training)._recorded(*checking), models, table), self.rule)
 
     def __sklearn_clone__(self) -> "Stack":
         twin = super().__sklearn_clone__()
         if all(model.__sklearn_is_fitted__() for model in self._named().values()):
             twin.models = self.models
         return twin
+
+
+def _some(X: Any, seed: int | None) -> Any:
+    """Of chunked data, a million rows are enough to choose a few weights."""
+    table = as_table(X)
+    return X if table.is_in_memory else sample_rows(table, 1_000_000, seed)
 
 
 def best_weights(predictions: Sequence[Recorded], rule: str) -> Array:

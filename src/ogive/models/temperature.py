@@ -4,6 +4,7 @@ import numpy as np
 from scipy import optimize, special
 
 from ogive.arrays import NUMPY, Array
+from ogive.chunked import kept
 from ogive.data.rows import Rows
 from ogive.data.table import Table
 from ogive.families import family_named
@@ -28,6 +29,7 @@ class TemperatureScaled(Model):
 
     formula = family = exposure = weights = offset = None
     random_state = None
+    _streams = True
 
     def __init__(self, base: Model, *, balance: bool = True) -> None:
         self._keep(locals())
@@ -45,7 +47,7 @@ class TemperatureScaled(Model):
         if sample.family.ceiling != 1:
             raise ValueError(f"Temperature scaling is for binomial models, not {sample.family.name}.")
         self.family_ = family = family_named("binomial")
-        rows, logits = sample.rows, self._logits(sample.table)
+        rows, logits = sample.rows, kept(self._logits(sample.table))
 
         def shift(eta: Array) -> float:
             return balancing_shift(family, rows, eta) if self.balance else 0.0

@@ -13,7 +13,9 @@ def _rates(table: pd.DataFrame, ax: Axes, lines: dict[str, str]) -> Axes:
     for (column, name), colour, marker in zip(lines.items(), (RED, GREEN), "s^", strict=False):
         ax.plot(x, table[column], color=colour, marker=marker, markersize=3, label=name)
     name_ticks(ax, list(table.index))
-    ax.legend(frameon=False)
+    low, high = ax.get_ylim()
+    ax.set_ylim(low, high + 0.14 * (high - low))
+    ax.legend(frameon=False, loc="upper center", ncols=3, fontsize="small", borderaxespad=0, columnspacing=1)
     return ax
 
 

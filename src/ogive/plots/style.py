@@ -35,12 +35,15 @@ def diagonal(ax: Axes, low: float, high: float) -> None:
 
 def name_ticks(ax: Axes, names: Sequence[object]) -> None:
     shown = range(0, len(names), -(-len(names) // 30))
-    long = sum(len(str(names[i])) + 2 for i in shown) > 50
+    long = len(shown) * (max(len(str(names[i])) for i in shown) + 1) > 42
+    rotation = 0 if not long else 90 if len(shown) > 16 else 50
     ax.set_xticks(
         shown,
         [text(_short(names[i])) for i in shown],
-        rotation=60 * long,
+        rotation=rotation,
+        fontsize="small" if long else "medium",
         ha="right" if long else "center",
+        va="center" if rotation == 90 else "top",
         rotation_mode="anchor",
     )
 

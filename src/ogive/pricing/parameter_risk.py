@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ogive.arrays import Array, dot, floats
-from ogive.data.rows import constant
+from ogive.chunked import filled
 from ogive.data.table import Table
 from ogive.errors import warn
 from ogive.models import Model
@@ -45,7 +45,7 @@ def drawn_totals(
     )
     rows = np.flatnonzero(np.diff(np.floor(np.cumsum(chance) + 0.5), prepend=0))
     table, exposure = frequency._exposed(table.take(np.flatnonzero(policies.exposed)[rows]))
-    terms, one = (policies.deductible[rows], policies.limit[rows]), constant(1.0, len(rows))
+    terms, one = (policies.deductible[rows], policies.limit[rows]), filled(rows, 1.0)
     # An ensemble's members, and a model with no known error, come round again.
     counts: dict[int, Array] = {id(model): np.zeros(0) for model in [frequency, *getattr(frequency, "members_", [])]}
     payments: dict[int, Array] = {id(model): np.zeros(0) for model in [severity, *getattr(severity, "members_", [])]}

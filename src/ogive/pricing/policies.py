@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ogive.arrays import Array, Mask, floats
-from ogive.data.rows import constant, read_amount
+from ogive.chunked import filled
+from ogive.data.rows import read_amount
 from ogive.data.table import Table, as_column
 from ogive.distributions import Distribution
 from ogive.errors import DataError
@@ -35,7 +36,7 @@ class Policies:
         if not (exposed := exposure > 0).all():
             rows = np.flatnonzero(exposed)
             table, exposure, terms = table.take(rows), exposure[rows], (terms[0][rows], terms[1][rows])
-        sizes = severity._law(table, constant(1.0, len(table)), 1.0)
+        sizes = severity._law(table, filled(table, 1.0), 1.0)
         return cls(frequency._law(table, exposure, 1.0), sizes, *terms, exposed)
 
     def __len__(self) -> int:
@@ -102,7 +103,7 @@ def read_term(table: Table, what: str, term: Term, default: float) -> Array:
         value = default if term is None else float(term)
         if not (0 <= value < np.inf or value == default):
             raise DataError(f"The {what} must be zero or more{', and finite' * (default == 0)}, not {term!r}.")
-        return constant(value, len(table))
+        return filled(table, value)
     name = term if isinstance(term, str) else what
     column = table.column(term) if isinstance(term, str) else as_column(term, table, what, True)
     unlimited = (column == np.inf).to_numpy(dtype=bool, na_value=False) & (default == np.inf)

@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from ogive.arrays import Array, sum_by
-from ogive.chunked import stream
+from ogive.chunked import gathered, stream
 from ogive.data.levels import label
 from ogive.data.table import Table
 from ogive.distributions import Distribution
@@ -270,7 +270,7 @@ def _require_level(level: float) -> None:
 
 def segment_table(table: Table, by: str, premium: Array, tail_means: Array) -> pd.DataFrame:
     factor = table.factor(by)
-    codes = np.concatenate(list(stream(np.asarray, factor.codes)))
+    codes = gathered(factor.codes)
     columns = {
         "policies": np.bincount(codes),
         "pure_premium": sum_by(codes, premium),

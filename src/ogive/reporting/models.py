@@ -84,7 +84,7 @@ def _scores(scores: pd.DataFrame, winner: str | None) -> Section:
         shown |= {name: scores[column].to_numpy(), error: scores[f"{column}_se"].to_numpy()}
         formats |= dict.fromkeys((name, error), number_format(scores[column], 5))
     others = {
-        "actual_over_expected": "actual over expected",
+        "actual_over_expected": "actual / expected",
         "coverage_90": "in 90% interval",
         "exceed_99": "over 99% quantile",
         "gini": "Gini",

@@ -41,7 +41,7 @@ class Covariance:
         return self.own[part] - np.einsum("ljp,lkp->ljk", cross, dense(gain).reshape(cross.shape)), cross
 
     def level_ranges(self, width: int) -> list[slice]:
-        return ranges(0, len(self.grouped), max(1, 2**21 // max(width, 1))) if self.grouped.size else []
+        return ranges(0, len(self.grouped), max(1, 2**22 // max(width, 1))) if self.grouped.size else []
 
     @cached_property
     def diagonal(self) -> Array:

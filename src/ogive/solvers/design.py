@@ -2,19 +2,21 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
 
 from ogive.arrays import Array, Codes, floats
+from ogive.chunked import Bundle, each, is_chunked, kept, total
 from ogive.solvers import kernels
 from ogive.solvers.covariance import Covariance, dense
 from ogive.solvers.gram import Gram
 from ogive.terms.block import Block, Matrix
 from ogive.terms.predictor import require_room
-from ogive.threads import cores, ranges, threaded
+from ogive.threads import ranges, threaded, usable_cores
 
 T = TypeVar("T")
 
@@ -51,6 +53,13 @@ class Design:
             self._levels, self._kept = indicators.shape[0], np.flatnonzero(np.diff(indicators.indptr))
             self.group = np.array(blocks[grouped[0]].full_codes()[:, 0], dtype=np.int32)
             self.slope = np.array(blocks[grouped[1]].full_values()[:, 0]) if len(grouped) > 1 else self.slope
+        self._by_level = self._order_by_level()
+
+    def _order_by_level(self) -> Codes:
+        """The rows by level within long runs, so that a table of the levels is swept and not hit at random."""
+        keys = (self.group >> max(self._levels.bit_length() - 16, 0)).astype(np.uint16)
+        runs = threaded(lambda run: run.start + np.argsort(keys[run], kind="stable"), ranges(0, len(keys), 2**18))
+        return np.concatenate(runs).astype(np.uint32)
 
     def _side_by_side(self, parts: list[Any], kind: type) -> Any:
         out: Any = np.empty((self.rows, sum(part.shape[1] for part in parts)), dtype=kind)
@@ -64,6 +73,7 @@ class Design:
         part.rows = len(rows)
         part.dense, part.codes, part.values = (a.take(rows, axis=0) for a in (self.dense, self.codes, self.values))
         part.group, part.slope = (a[rows] if len(a) else a for a in (self.group, self.slope))
+        part._by_level = part._order_by_level()
         return part
 
     def _slots(self, rows: slice) -> tuple[Array, Codes, Array, Codes, Array]:
@@ -71,13 +81,15 @@ class Design:
 
     def _lanes(self, work: Callable[[Iterator[slice]], T], size: int = _CHUNK) -> list[T]:
         """Give each core a run of chunks, so that it needs just one set of sums."""
-        lanes = ranges(0, self.rows, max(8192, -(-self.rows // cores())))
+        lanes = ranges(0, self.rows, max(8192, -(-self.rows // usable_cores())))
         return threaded(lambda lane: work(iter(ranges(lane.start, lane.stop, size))), lanes)
 
     def each_chunk(self, work: Callable[[slice], T], size: int = _CHUNK) -> list[T]:
         return [result for lane in self._lanes(lambda chunks: [work(rows) for rows in chunks], size) for result in lane]
 
-    def sweep(self, beta: Array | None, offset: Array, work: Callable[[slice, Array], Array]) -> tuple[Array, Array]:
+    def sweep(
+        self, beta: Array | None, offset: Array, work: Callable[[slice, Array], Array] | None = None
+    ) -> tuple[Array, Array]:
         """One pass: the linear predictor eta, and X' times `work(rows, eta[rows])`."""
         eta, own = np.empty(self.rows), np.zeros((self._levels, self.grouped.shape[1]))
         if beta is not None:
@@ -89,6 +101,8 @@ class Design:
                 eta[rows] = offset[rows]
                 if beta is not None:
                     kernels.add_predictor(*self._slots(rows), raw, own, eta[rows])
+                if work is None:
+                    continue
                 # A trial step may overflow. The loss is then not finite, and the step is halved.
                 with np.errstate(all="ignore"):
                     kernels.add_sums(*self._slots(rows), _writable(work(rows, eta[rows])), *sums)
@@ -103,6 +117,7 @@ class Design:
     def gram(self, weights: Array) -> Gram:
         """X'WX."""
         raw, numbers, size = self.tables.shape[0], self.dense.shape[1], self.grouped.shape[1]
+        weights = _writable(weights)
         # A table of the largest factor against the slots pays only if a fair share of its cells are used.
         tabulated = raw == numbers or self._levels * raw <= np.clip(4 * self.codes.size, 2**16, 2**25)
 
@@ -110,16 +125,18 @@ class Design:
             half, own = np.zeros((raw, raw)), np.zeros((self._levels, size, size))
             cross = np.zeros((self._levels, size, raw if tabulated else numbers))
             for rows in chunks:
-                x, w = self.dense[rows], _writable(weights[rows])
+                x, w = self.dense[rows], weights[rows]
                 half[:numbers, :numbers] += 0.5 * (x.T * w) @ x
                 kernels.add_crosstabs(*self._slots(rows)[:3], w, half)
                 if self._levels:
-                    kernels.add_group_crosstabs(*self._slots(rows), w, own, cross)
+                    kernels.add_group_crosstabs(*self._slots(slice(None)), weights, own, cross, self._by_level[rows])
             return half, own, cross
 
         half, own, cross = (sum(parts[1:], parts[0]) for parts in zip(*self._lanes(lane, 8192), strict=True))
         core = floats(self.tables.T @ (self.tables.T @ half).T)
-        cross = cross[self._kept].reshape(-1, cross.shape[2])
+        # A factor that keeps its first levels, as a credibility term does, needs no copy.
+        cross = cross[: len(self._kept)] if self._kept[-1:].sum() < len(self._kept) else cross[self._kept]
+        cross = cross.reshape(-1, cross.shape[2])
         if not tabulated:
             mine, slots = self._picks
             counted = (
@@ -160,9 +177,29 @@ class Design:
         blocks, against = (np.zeros((levels[-1] - first + 1, size, width)) for width in (size, self.tables.shape[0]))
         blocks[levels - first] = own
         against[levels - first] = (cross.reshape(-1, cross.shape[2]) @ self.tables.T).reshape(len(own), size, -1)
-        self.each_chunk(lambda rows: kernels.add_group_forms(*self._slots(rows), first, blocks, against, out[rows]))
+        slots = self._slots(slice(None))
+        self.each_chunk(lambda rows: kernels.add_group_forms(*slots, first, blocks, against, out, self._by_level[rows]))
 
 
 def _writable(values: Array) -> Array:
     """Numba would compile each kernel again for a read-only or strided array."""
     return np.require(values, requirements=["C", "W"])
+
+
+@dataclass(frozen=True)
+class _ChunkedDesign(Bundle):
+    """A Design for each chunk, made once."""
+
+    chunks: Any
+
+    def take(self, rows: Codes) -> "_ChunkedDesign":
+        return _ChunkedDesign(kept(each(Design.take, self.chunks, rows)))
+
+    def gram(self, weights: Array) -> Gram:
+        return total(Design.gram, self.chunks, weights)
+
+
+def design_of(blocks: Sequence[Block], grouped: Sequence[int] = ()) -> Design:
+    """For chunked blocks it has only `take` and `gram`, and gives `each` a whole Design for every chunk."""
+    design = each(Design, list(blocks), grouped)
+    return cast(Design, _ChunkedDesign(kept(design))) if is_chunked(design) else design

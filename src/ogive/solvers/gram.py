@@ -26,6 +26,9 @@ class Gram:
     cross: Matrix
     core: Array
 
+    def __add__(self, other: "Gram") -> "Gram":
+        return Gram(self.grouped, self.others, self.own + other.own, self.cross + other.cross, self.core + other.core)
+
     def diagonal(self) -> Array:
         out = np.empty(self.grouped.size + len(self.others))
         out[self.grouped], out[self.others] = np.einsum("lkk->lk", self.own), self.core.diagonal()

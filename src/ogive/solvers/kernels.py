@@ -74,12 +74,20 @@ def add_crosstabs(dense: Array, codes: Codes, values: Array, w: Array, half: Arr
 
 @_compiled
 def add_group_crosstabs(
-    dense: Array, codes: Codes, values: Array, group: Codes, slope: Array, w: Array, own: Array, cross: Array
+    dense: Array,
+    codes: Codes,
+    values: Array,
+    group: Codes,
+    slope: Array,
+    w: Array,
+    own: Array,
+    cross: Array,
+    rows: Codes,
 ) -> None:
     """The largest factor against itself and against the dense columns, and the slots too if `cross` has room."""
     slots = codes.shape[1] if cross.shape[2] > dense.shape[1] else 0
     plain = codes.shape[1] - values.shape[1]
-    for i in range(len(w)):
+    for i in rows:
         level = _at(group[i])
         for k in range(own.shape[1]):
             weight = w[i] * slope[i] if k else w[i]
@@ -123,10 +131,11 @@ def add_group_forms(
     own: Array,
     cross: Array,
     out: Array,
+    rows: Codes,
 ) -> None:
     """Adds the largest factor's part of the same quadratic form, for the levels from `first` that `own` holds."""
     plain = codes.shape[1] - values.shape[1]
-    for i in range(len(out)):
+    for i in rows:
         if not first <= group[i] < first + len(own):
             continue
         level = _at(group[i] - first)

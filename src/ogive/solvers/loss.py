@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from ogive.arrays import NUMPY, Array, moments
+from ogive.chunked import Bundle
 from ogive.data.rows import Rows
 from ogive.families import Family
 
@@ -38,7 +39,7 @@ class Loss(Protocol):
 
 
 @dataclass(frozen=True)
-class Deviance:
+class Deviance(Bundle):
     """Half the deviance."""
 
     family: Family
@@ -83,7 +84,7 @@ class Deviance:
 
 
 @dataclass(frozen=True)
-class DispersionLoss:
+class DispersionLoss(Bundle):
     """Minus the log-likelihood, as a function of each row's log dispersion, at fixed expected rates."""
 
     family: Family

@@ -1,10 +1,12 @@
 """Newton's method with step halving, for a loss plus ridge and lasso penalties and monotonicity."""
 
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 import numpy as np
 
 from ogive.arrays import Array, Codes, dot
+from ogive.chunked import each, is_chunked, total
 from ogive.errors import FitError
 from ogive.solvers.design import Design
 from ogive.solvers.gram import Factorisation, Gram
@@ -46,6 +48,11 @@ class Unbounded(FitError):
 
 
 def evaluate(design: Design, loss: Loss, beta: Array, expected: bool = False) -> Point:
+    if is_chunked(design):
+        # Only the sums come back. The predictor and the curvature are worked out again wherever a pass needs them.
+        value, gradient = total(attrgetter("loss", "gradient"), each(evaluate, design, loss, beta, expected))
+        eta = each(lambda own, offset: own.sweep(beta, offset)[0], design, loss.rows.offset)
+        return Point(beta, eta, value, gradient, each(_curvature, design, loss, eta, expected))
     curvature, losses = np.empty(design.rows), {}
 
     def slopes(part: slice, eta: Array) -> Array:
@@ -53,13 +60,28 @@ def evaluate(design: Design, loss: Loss, beta: Array, expected: bool = False) ->
         return slope
 
     eta, gradient = design.sweep(beta, loss.rows.offset, slopes)
-    total = sum(losses[start] for start in sorted(losses))
-    return Point(beta, eta, total if np.isfinite(gradient).all() else np.inf, gradient, curvature)
+    value = sum(losses[start] for start in sorted(losses))
+    return Point(beta, eta, value if np.isfinite(gradient).all() else np.inf, gradient, curvature)
+
+
+def _curvature(design: Design, loss: Loss, eta: Array, expected: bool) -> Array:
+    return np.concatenate(design.each_chunk(lambda part: loss.derivatives(part, eta[part], expected)[2]))
+
+
+def _movement(design: Design, before: Array, after: Array, curvature: Array) -> list[tuple[float, float, float]]:
+    """For each run of rows: the weighted squares of the change in eta, the weights, and the largest change."""
+
+    def measure(part: slice) -> tuple[float, float, float]:
+        change, weight = after[part] - before[part], curvature[part]
+        largest = max(float(change.max(initial=0)), -float(change.min(initial=0)))
+        return dot(weight * change, change), float(weight.sum()), largest
+
+    return design.each_chunk(measure)
 
 
 def total_loss(design: Design, loss: Loss, beta: Array) -> float:
-    total = evaluate(design, loss, beta).loss
-    return total if np.isfinite(total) else np.inf
+    value = evaluate(design, loss, beta).loss
+    return value if np.isfinite(value) else np.inf
 
 
 class Newton:
@@ -108,11 +130,7 @@ class Newton:
         raise FitError("The fit did not converge: no step lowers the deviance. Try the family's usual link.")
 
     def _distance(self, here: Point, there: Point) -> tuple[float, float]:
-        def measure(part: slice) -> tuple[float, float, float]:
-            change, weight = there.eta[part] - here.eta[part], here.curvature[part]
-            return dot(weight * change, change), float(weight.sum()), max(float(change.max()), -float(change.min()))
-
-        squares, mass, largest = zip(*self.design.each_chunk(measure), strict=True)
+        squares, mass, largest = zip(*total(_movement, self.design, here.eta, there.eta, here.curvature), strict=True)
         return (sum(squares) / (sum(mass) or 1.0)) ** 0.5 / self.loss.unit, max(largest) / self.loss.unit
 
     def step(self, penalty: Penalty, allowed_drift: float) -> Array:

@@ -11,8 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ogive.arrays import Array, Codes, Mask, dot, floats
+from ogive.chunked import summed
 from ogive.errors import FitError
+from ogive.solvers.covariance import Covariance
+from ogive.solvers.design import Design
 from ogive.solvers.gram import Factorisation
+from ogive.solvers.loss import Loss
 from ogive.solvers.newton import Newton, Penalty
 
 #: How far log lam may go from the columns' own information. At the top, the variance counts as zero.
@@ -66,6 +70,16 @@ def _ridge(fixed: Array, sets: Sequence[Codes], log_lam: Array) -> Array:
     return ridge
 
 
+@summed
+def _tilt(design: Design, loss: Loss, eta: Array, curvature: Array, covariance: Covariance, unit: float) -> Array:
+    leverages, h = design.leverages(covariance), 1e-6 * unit
+
+    def change(part: slice, own: Array) -> Array:
+        return leverages[part] * (loss.derivatives(part, own + h)[2] - curvature[part]) / h
+
+    return design.sweep(None, eta, change)[1]
+
+
 @dataclass
 class _Trial:
     log_lam: Array
@@ -97,12 +111,7 @@ class _Working:
         # The gradient of log det Hessian in the coefficients, which sets Laplace's estimate apart from PQL.
         self.tilt = np.zeros(len(ridge))
         if not newton.loss.quadratic:
-            leverages, h = newton.design.leverages(covariance), 1e-6 * newton.loss.unit
-
-            def change(part: slice, eta: Array) -> Array:
-                return leverages[part] * (newton.loss.derivatives(part, eta + h)[2] - point.curvature[part]) / h
-
-            self.tilt = newton.design.sweep(None, point.eta, change)[1]
+            self.tilt = _tilt(newton.design, newton.loss, point.eta, point.curvature, covariance, newton.loss.unit)
 
     def trial(self, log_lam: Array, differentiate: bool = True) -> _Trial:
         point, ridge = self.newton.point, _ridge(self.fixed, self.sets, log_lam)

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 
 import numpy as np
-import pandas as pd
 
 from ogive.arrays import Array, sum_by
 from ogive.data.cells import refuse_text_amounts
@@ -26,14 +25,15 @@ def automatic_terms(table: Table, repeats: Array, without: Collection[str]) -> d
 
 def _term(table: Table, name: str, repeats: Array) -> str | None:
     text, rows = quoted(name), float(repeats.sum())
-    if table.is_numeric(name) or table.column(name).dtype.kind == "c":
-        values = pd.unique(table.numbers(name))
+    if table.is_numeric(name) or table.dtype(name).kind == "c":
+        values = table.few_values(name, _EXACT_VALUES)
+        if values is None:
+            return f"s({text})" if rows >= _SMOOTH_ROWS else text
         if len(values) < 2:
             return None
         if np.count_nonzero(~np.isnan(values)) < _SMOOTH_VALUES or rows < _SMOOTH_ROWS:
             return text
-        exact = len(values) <= _EXACT_VALUES and rows >= _EXACT_ROWS * len(values)
-        return f"s({text}, exact=True)" if exact else f"s({text})"
+        return f"s({text}, exact=True)" if rows >= _EXACT_ROWS * len(values) else f"s({text})"
     refuse_text_amounts(table, name)
     counts = sum_by(table.factor(name).codes, repeats)
     # A factor with a level per row says nothing about any other row.

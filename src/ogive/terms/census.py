@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import Array, Codes, floats, sum_by
+from ogive.arrays import Array, Codes, extent, floats, sum_by
+from ogive.chunked import total
 from ogive.data.levels import Level, plain
 from ogive.data.table import Table
-from ogive.terms.factors import Levels
+from ogive.terms.factors import Levels, band_names
 from ogive.terms.numbers import FEW_VALUES
 from ogive.terms.spec import Formula, TermSpec, Variable
 
@@ -53,8 +54,12 @@ def columns_of(term: TermSpec) -> Columns:
 def _occupied(codes: Sequence[Codes], sizes: Sequence[int], volume: Array) -> tuple[Codes, Array]:
     if len(codes) == 1:
         return np.arange(sizes[0])[:, None], sum_by(codes[0], volume, sizes[0])
-    sums = pd.Series(volume).groupby(list(codes)).sum()
+    sums = total(_by_cell, list(codes), volume, merge=lambda a, b: a.add(b, fill_value=0)).sort_index()
     return sums.index.to_frame().to_numpy(dtype=np.int64), floats(sums)
+
+
+def _by_cell(codes: list[Codes], volume: Array) -> "pd.Series[float]":
+    return pd.Series(volume).groupby(codes).sum()
 
 
 def _axis(name: str, uses: Sequence[tuple[Variable, TermSpec]], table: Table, volume: Array) -> tuple[Axis, Codes]:
@@ -64,20 +69,17 @@ def _axis(name: str, uses: Sequence[tuple[Variable, TermSpec]], table: Table, vo
         factor = table.factor(name)
         return Axis(factor.levels, False), factor.codes
     x = table.numbers(name)
-    low, high = float(np.nanmin(x)), float(np.nanmax(x))
+    low, high = extent(x)
     if len(variables) == 1 and (only := variables.pop()).function == "band":
         levels, edges = Levels.fit(only, table, volume), only.option("edges")
         codes = levels.codes(table, False)
-        starts = [_grid(low, high)[0], *edges]
-        firsts = floats(
-            [starts[np.searchsorted(edges, value, "right")] for value in pd.Series(x).groupby(codes).min().dropna()]
-        )
+        starts = dict(zip(band_names(edges), [_grid(low, high)[0], *edges], strict=True))
+        firsts = [starts[name] for name in levels.levels if name is not None]
         return Axis([*map(plain, firsts), *[None] * (None in levels.levels)], True, levels.levels), codes
-    if len(pd.unique(x[:: len(x) // 2000 + 1])) <= FEW_VALUES:
-        codes, values = table.distinct(name)
-        # Values that only a row or two have would put those rows in the model.
-        if len(values) <= FEW_VALUES and (len(x) >= 5 * len(values) or (values[~np.isnan(values)] % 1 == 0).all()):
-            return Axis([None if np.isnan(value) else plain(value) for value in values], True), codes
+    values = table.few_values(name, FEW_VALUES)
+    # Values that only a row or two have would put those rows in the model.
+    if values is not None and (len(x) >= 5 * len(values) or (values[~np.isnan(values)] % 1 == 0).all()):
+        return Axis([None if np.isnan(value) else plain(value) for value in values], True), table.distinct(name)[0]
     # A positive number that spans orders of magnitude is listed evenly in its log.
     if low > 0 and (high > 100 * low or any(v.function == "log" for v, _ in uses)):
         steps = np.arange(np.floor(20 * np.log10(low)), np.ceil(20 * np.log10(high)) + 1)

@@ -1,13 +1,15 @@
 """Variables that sort rows into levels."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
-from ogive.arrays import Array, Codes, sum_by
+from ogive.arrays import Array, Codes, extent, sum_by
+from ogive.chunked import pick
 from ogive.data.levels import Level, identity, label, plain
 from ogive.data.table import Table
 from ogive.errors import DataError, listing
@@ -30,8 +32,7 @@ class Levels:
     def fit(cls, variable: Variable, table: Table, volume: Array) -> "Levels":
         ends = None
         if variable.function == "exact":
-            x = table.numbers(variable.column)
-            ends = float(np.nanmin(x)), float(np.nanmax(x))
+            ends = extent(table.numbers(variable.column))
         codes, levels = _read(variable, table, ends)
         volumes = sum_by(codes, volume, len(levels))
         levels, volumes = [level for level, v in zip(levels, volumes, strict=True) if v > 0], volumes[volumes > 0]
@@ -63,7 +64,9 @@ class Levels:
             return codes
         known = np.array([self._position.get(label(level), -1) for level in levels], dtype=np.int32)
         for i in np.flatnonzero(known < 0):
-            known[i] = self._respelt.get(identity(levels[i]), -1)
+            # A code is the same with or without its zeros. Only in a file is text the same in any spelling.
+            if (name := identity(levels[i])).isdecimal() or table.respelt:
+                known[i] = self._respelt.get(name, -1)
         if known.min(initial=0) < 0:
             column = self.variable.column
             if levels[-1] is None and known[-1] < 0:
@@ -71,16 +74,20 @@ class Levels:
             if not allow_unseen:
                 seen = listing([label(level) for level in self.levels], 8)
                 remedy = f"The training levels are {seen}. To rate new levels at the collective, use cred()."
-                table.require(column, known[codes] >= 0, "has a level that was not in the training data", remedy)
-        return known[codes]
+                table.require(column, pick(known, codes) >= 0, "has a level that was not in the training data", remedy)
+        return pick(known, codes)
+
+
+def band_names(edges: Sequence[float]) -> list[Level]:
+    inner = [f"{plain(low)} to <{plain(high)}" for low, high in pairwise(edges)]
+    return [f"<{plain(edges[0])}", *inner, f">={plain(edges[-1])}"]
 
 
 def _read(variable: Variable, table: Table, ends: tuple[float, float] | None) -> tuple[Codes, list[Level]]:
     if variable.function == "band":
         x, edges = table.numbers(variable.column), variable.option("edges")
         codes = np.where(np.isnan(x), len(edges) + 1, np.searchsorted(edges, x, side="right"))
-        inner = [f"{plain(low)} to <{plain(high)}" for low, high in pairwise(edges)]
-        return codes.astype(np.int32), [f"<{plain(edges[0])}", *inner, f">={plain(edges[-1])}", None]
+        return codes.astype(np.int32), [*band_names(edges), None]
     if ends is not None:
         codes, values = table.distinct(variable.column)
         # Twelve digits, so that a value survives a trip through a text file.

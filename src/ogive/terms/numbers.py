@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ogive.arrays import Array, Mask, dot, floats, moments, quantiles
+from ogive.arrays import Array, Mask, dot, floats, moments, quantiles, sum_by, tally
+from ogive.chunked import filled, pick
 from ogive.data.levels import label, plain
 from ogive.data.table import Table
 from ogive.errors import DataError, listing, warn
@@ -16,6 +17,7 @@ from ogive.terms.spec import Variable
 
 #: A number with at most this many distinct values is held as codes and a table.
 FEW_VALUES = 256
+_MANY_VALUES = 30_000
 
 
 def read_numbers(variable: Variable, table: Table) -> Array:
@@ -32,6 +34,23 @@ def observed(variable: Variable, x: Array, weights: Array) -> tuple[Array, Array
     if missing.all():
         raise DataError(f"Column '{variable.column}' is missing in every row. Leave it out of the formula.")
     return (x[~missing], weights[~missing], True) if missing.any() else (x, weights, False)
+
+
+def spread_of(variable: Variable, table: Table, x: Array, weights: Array) -> tuple[Array, Array, bool]:
+    """What `observed` gives, with each value once. For a number with very many values, its quantiles stand in.
+
+    `x` is the column, or a rising function of it.
+    """
+    numeric = variable.function != "fused" or table.is_numeric(variable.column)
+    if numeric and table.few_values(variable.column, _MANY_VALUES) is None:
+        x, weights, has_missing = observed(variable, x, weights)
+        marks = quantiles(x, weights, np.linspace(0, 1, 1025))
+        marks[-1] = x.max()
+        return *tally(marks, np.full(len(marks), weights.sum() / len(marks))), has_missing
+    if numeric and x is table.numbers(variable.column):
+        codes, values = table.distinct(variable.column)
+        return observed(variable, values, sum_by(codes, weights))
+    return observed(variable, *tally(x, weights))
 
 
 @dataclass(frozen=True)
@@ -94,7 +113,7 @@ class Linear(Basis):
         x, weights, has_missing = observed(variable, read_numbers(variable, table), weights)
         mean, sd = moments(x, weights)
         if sd <= 1e-14 * abs(mean):
-            mean, sd = float(x[0]), 0.0
+            mean, sd = float(x.max()), 0.0
         return cls(variable, has_missing, mean if centred else 0.0, sd or abs(mean) or 1.0, mean)
 
     def _names(self) -> list[str]:
@@ -123,12 +142,13 @@ class Polynomial(Basis):
     def fit(cls, variable: Variable, table: Table, weights: Array) -> "Polynomial":
         x, weights, has_missing = observed(variable, read_numbers(variable, table), weights)
         degree, (centre, scale) = variable.option("degree"), moments(x, weights)
-        if np.count_nonzero(~np.isnan(table.distinct(variable.column)[1])) <= degree:
+        values = table.few_values(variable.column, degree + 1)
+        if values is not None and np.count_nonzero(~np.isnan(values)) <= degree:
             raise DataError(
                 f"Column '{variable.column}' has too few distinct values for a polynomial of degree {degree}."
             )
         z, share = (x - centre) / scale, weights / weights.sum()
-        before, current, norm, steps = np.zeros(len(z)), np.ones(len(z)), 0.0, []
+        before, current, norm, steps = filled(z, 0.0), filled(z, 1.0), 0.0, []
         for _ in range(degree):
             shift = dot(share, z * current**2)
             raised = (z - shift) * current - norm * before
@@ -159,17 +179,18 @@ class Steps(Basis):
     @classmethod
     def fit(cls, variable: Variable, table: Table, weights: Array) -> "Steps":
         order = _order(variable, table)
-        x, weights, has_missing = observed(variable, cls(variable, True, (), order).read(table), weights)
-        values = np.unique(x)
+        values, totals, has_missing = spread_of(variable, table, cls(variable, True, (), order).read(table), weights)
         if len(values) > FEW_VALUES:
-            values = np.unique(quantiles(x, weights, np.arange(100) / 100))
+            values = np.unique(quantiles(values, totals, np.arange(100) / 100))
         return cls(variable, has_missing, tuple(values[1:].tolist()), order)
 
     def read(self, table: Table) -> Array:
         if self.order is None:
             return super().read(table)
         factor, rank = table.factor(self.variable.column), {name: float(i) for i, name in enumerate(self.order)}
-        x = floats([np.nan if level is None else rank.get(label(level), -1) for level in factor.levels])[factor.codes]
+        x = pick(
+            floats([np.nan if level is None else rank.get(label(level), -1) for level in factor.levels]), factor.codes
+        )
         table.require(
             self.variable.column, x != -1, "has a level that is not in the order", f"It is {listing(self.order)}"
         )
@@ -190,9 +211,7 @@ def _order(variable: Variable, table: Table) -> tuple[str, ...] | None:
     if table.is_numeric(variable.column):
         return None
     names = tuple(label(level) for level in table.factor(variable.column).levels if level is not None)
-    evident = getattr(table.column(variable.column).dtype, "ordered", False) or all(
-        len(n) == 1 or n.isdigit() for n in names
-    )
+    evident = getattr(table.dtype(variable.column), "ordered", False) or all(len(n) == 1 or n.isdigit() for n in names)
     if not evident:
         warn(
             f"{variable.label} takes its levels in the order {listing(names, 12)}. If that is wrong, give order=[...]."

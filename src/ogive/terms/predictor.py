@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from ogive.arrays import Array, Codes, Mask, sum_by
+from ogive.chunked import each, filled
 from ogive.data.cells import refuse_text_amounts
 from ogive.data.rows import Rows
 from ogive.data.table import Table
@@ -92,8 +93,9 @@ class LinearPredictor:
         return {shrinkage: np.concatenate(columns) for shrinkage, columns in found.items()}
 
     def blocks(self, table: Table) -> list[Block]:
-        constant = Block(None, np.broadcast_to(1.0, (len(table), 1)), np.ones((1, 1)))
-        return [constant] * self.intercept + [term.block(table) for term in self.terms]
+        return [each(Block, None, filled(table, 1.0)[:, None], np.ones((1, 1)))] * self.intercept + [
+            term.block(table) for term in self.terms
+        ]
 
     def times(self, table: Table, coefficients: Array) -> Array:
         total = np.full(len(table), coefficients[0] if self.intercept else 0.0)

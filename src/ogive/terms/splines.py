@@ -9,7 +9,7 @@ from ogive.arrays import Array, Mask, floats, quantiles, sum_by
 from ogive.data.table import Table
 from ogive.errors import DataError
 from ogive.terms.block import Block
-from ogive.terms.numbers import FEW_VALUES, Basis, observed
+from ogive.terms.numbers import FEW_VALUES, Basis, spread_of
 from ogive.terms.spec import Variable
 
 _DEFAULT_SIZE = 20
@@ -29,8 +29,7 @@ class Spline(Basis):
 
     @classmethod
     def fit(cls, variable: Variable, table: Table, weights: Array) -> "Spline":
-        codes, values = table.distinct(variable.column)
-        values, totals, has_missing = observed(variable, values, sum_by(codes, weights))
+        values, totals, has_missing = spread_of(variable, table, table.numbers(variable.column), weights)
         if len(values) < 2:
             raise DataError(f"Column '{variable.column}' has one value, so it cannot have a spline.")
         size = min(variable.option("k", _DEFAULT_SIZE), len(values))

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ogive.arrays import Array, Codes, Mask
+from ogive.chunked import chunkwise
 from ogive.data.levels import compact, label
 from ogive.data.table import Table
 from ogive.errors import DataError
@@ -47,6 +48,7 @@ class Cells:
     def __len__(self) -> int:
         return len(self.levels)
 
+    @chunkwise
     def codes(self, table: Table, allow_unseen: bool) -> Codes:
         """Each row's cell, and -1 for one that training did not have."""
         codes = self.factors[0].codes(table, allow_unseen)
@@ -112,6 +114,7 @@ class Term:
             return only.times(table, float(coefficients[0]))
         return self.block(table).times(coefficients)
 
+    @chunkwise
     def block(self, table: Table) -> Block:
         blocks = [basis.block(table, alone=self.cells is None and len(self.bases) == 1) for basis in self.bases]
         if self.cells is not None:

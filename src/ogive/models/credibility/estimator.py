@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from ogive.arrays import NUMPY, Array, Codes, Number, dot, sum_by
+from ogive.chunked import filled, kept, pick
 from ogive.data.rows import Rows, read_complete
 from ogive.data.table import Table
 from ogive.distributions import Distribution
 from ogive.errors import FitError, FormulaError
 from ogive.families import Family
-from ogive.models.base import Model, Sample, variance_table
+from ogive.models.base import Model, Sample, by_chunk, variance_table
 from ogive.models.credibility import hierarchy
 from ogive.models.credibility.regression import fit_lines
 from ogive.models.credibility.tables import find_named, level_names, level_table
@@ -76,6 +77,7 @@ class Credibility(Model):
     ) -> None:
         self._keep(locals())
 
+    _streams = True
     method: str | None
     mean: float | None
     tau: float | Sequence[float] | None
@@ -130,11 +132,11 @@ class Credibility(Model):
             Cells.fit(tuple(Levels.fit(v, sample.table, rows.volume) for v in term.variables), sample.table)
             for term in self._groups
         ]
-        codes = [cells.codes(sample.table, False) for cells in self._cells]
-        prior = self._prior(sample.table)
+        codes = [kept(cells.codes(sample.table, False)) for cells in self._cells]
+        prior = None if self.base_ is None and self.offset is None else family.link.rate(NUMPY, rows.offset)
         self._ratio = prior is not None and not family.link.has_units
         # Without a base the classical model takes y as it is, and the collective stands in for the prior.
-        level = np.full(len(rows), family.average(rows)) if prior is None else prior
+        level = filled(rows.y, family.average(rows)) if prior is None else prior
         volume = rows.volume * (level**2 / family.variance(rows, level) if self._ratio else 1)
         y = rows.rate if prior is None else rows.rate / prior if self._ratio else rows.rate - prior
         within = None
@@ -168,7 +170,7 @@ class Credibility(Model):
             raise FitError(
                 f"Each level of {self._groups[-1].label} has one row, so the variance within levels is unknown."
             )
-        residual = within or hierarchy.within_variance(y - means[codes[-1]], volume, freedom, y)
+        residual = within or hierarchy.within_variance(y - pick(means, codes[-1]), volume, freedom, y)
         variances = self._chosen_variances()
         if method == "reml":
             from ogive.models.credibility.likelihood import reml_variances
@@ -231,7 +233,7 @@ class Credibility(Model):
             )
         if self._slopes:
             self._tables[self._groups[0].label]["slope"] = self._lines.coefficients[:-1, 1] / self._lines.scale
-        mu = self._rate(sample.table)
+        mu = kept(self._rate(sample.table))
         self.family_ = family.fit_shape(rows, mu)
         if family.quadratic and family.link.has_units:
             self.family_ = family.with_dispersion(self.variances_["residual"])
@@ -269,6 +271,7 @@ class Credibility(Model):
         self._require_fitted()
         return find_named(self._tables, factor, "tier").copy()
 
+    @by_chunk
     def uncertainty(self, X: Any) -> pd.DataFrame:
         """Each row's variance: `aleatoric` from chance, and `epistemic` from the error of the estimate."""
         given = self._table(X)

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from ogive.arrays import Array, Codes
-from ogive.data.rows import Rows, constant
+from ogive.arrays import Array, Codes, dot
+from ogive.chunked import each, filled
+from ogive.data.rows import Rows
 from ogive.families import family_named
-from ogive.solvers.design import Design
+from ogive.solvers.design import design_of
 from ogive.solvers.gram import PINNED
 from ogive.solvers.loss import Deviance
 from ogive.solvers.newton import Newton
@@ -27,13 +28,17 @@ def reml_variances(
     chosen: Sequence[float | None],
 ) -> tuple[list[float | None], float]:
     """The variance at each depth and within the lowest levels, keeping those that are given."""
-    one = constant(1.0, len(y))
-    rows = Rows(y, one, volume / repeats, repeats, constant(mean or 0.0, len(y)), one)
-    tiers = [Block(own[:, None], None, sparse.eye_array(int(own.max()) + 1, format="csr")) for own in codes]
-    design = Design([Block(None, one[:, None], np.ones((1, 1))), *tiers], [len(tiers)])
-    sets = np.split(np.arange(design.width), np.cumsum([1, *(tier.table.shape[0] for tier in tiers[:-1])]))[1:]
-    fixed, known, beta = np.zeros((3, design.width))
-    fixed[0], beta[0] = (0.0, np.average(y, weights=volume)) if mean is None else (PINNED, 0.0)
+    one = filled(y, 1.0)
+    rows = Rows(y, one, volume / repeats, repeats, filled(y, mean or 0.0), one)
+    sizes = [int(own.max()) + 1 for own in codes]
+    tiers = [
+        each(Block, own[:, None], None, sparse.eye_array(size, format="csr"))
+        for own, size in zip(codes, sizes, strict=True)
+    ]
+    design = design_of([each(Block, None, one[:, None], np.ones((1, 1))), *tiers], [len(tiers)])
+    sets = np.split(np.arange(1 + sum(sizes)), np.cumsum([1, *sizes[:-1]]))[1:]
+    fixed, known, beta = np.zeros((3, 1 + sum(sizes)))
+    fixed[0], beta[0] = (0.0, dot(y, volume) / volume.sum()) if mean is None else (PINNED, 0.0)
     for columns, variance in zip(sets, chosen, strict=True):
         if variance is not None:
             fixed[columns], known[columns] = (0.0, 1 / variance) if variance else (PINNED, 0.0)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ogive.arrays import Array, Codes, floats, moments, sum_by
+from ogive.chunked import pick
 from ogive.errors import FitError
 from ogive.models.credibility.hierarchy import within_variance
 
@@ -35,10 +36,10 @@ class Lines:
 
 def fit_lines(groups: Codes, x: Array, y: Array, volume: Array, repeats: Array, within: float | None) -> Lines:
     centre, scale = moments(x, volume)
-    rows = np.column_stack([np.ones(len(x)), (x - centre) / (scale or 1.0)])
-    sums = np.array([sum_by(groups, volume * rows[:, 1] ** power) for power in range(3)])
+    x = (x - centre) / (scale or 1.0)
+    sums = np.array([sum_by(groups, volume * x**power) for power in range(3)])
     gram = sums[[[0, 1], [1, 2]]].transpose(2, 0, 1)
-    moment = np.column_stack([sum_by(groups, volume * y * column) for column in rows.T])
+    moment = np.column_stack([sum_by(groups, volume * y * x**power) for power in range(2)])
     sloped = np.linalg.det(gram) > 1e-10 * sums[0] ** 2
     own = np.einsum("gjk,gk->gj", np.linalg.pinv(gram, rcond=1e-11, hermitian=True), moment)
     freedom = float(repeats.sum()) - len(own) - int(sloped.sum())
@@ -46,7 +47,7 @@ def fit_lines(groups: Codes, x: Array, y: Array, volume: Array, repeats: Array, 
         raise FitError(
             "Regression credibility needs three groups that each have two values of the slope, and rows to spare."
         )
-    within = within or within_variance(y - np.einsum("ij,ij->i", rows, own[groups]), volume, freedom, y)
+    within = within or within_variance(y - pick(own[:, 0], groups) - x * pick(own[:, 1], groups), volume, freedom, y)
     between = _between(own[sloped], within * np.linalg.inv(gram[sloped]))
     # In this form a group with a single period needs no line of its own.
     damping = np.linalg.inv(within * np.eye(2) + gram @ between)

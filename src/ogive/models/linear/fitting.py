@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ogive.arrays import NUMPY, Array, dot
+from ogive.chunked import filled, kept
 from ogive.data.rows import Rows
 from ogive.errors import FitError, FormulaError, warn
 from ogive.families import Family
@@ -77,7 +78,7 @@ class Fit:
         for turn in range(200):
             before, spread = self.family, self.rows.spread
             self.point = solve(self._loss())
-            self.mu = self.family.link.rate(NUMPY, self.point.eta)
+            self.mu = kept(self.family.link.rate(NUMPY, self.point.eta))
             if not exact and not self._coupled:
                 return
             self._measure()
@@ -129,7 +130,7 @@ class Fit:
                 raise FormulaError(
                     "A dispersion formula cannot hold lasso, fused or monotone terms, or ridge without lam."
                 )
-        loss = DispersionLoss(family, self.rows.but(offset=np.zeros(len(self.rows))), self.mu)
+        loss = DispersionLoss(family, self.rows.but(offset=filled(self.mu, 0.0)), self.mu)
         try:
             eta = self.scatter.estimate(loss, stand_in=False).eta
         except FitError:
@@ -138,7 +139,8 @@ class Fit:
                 "measure. Simplify it, or use cred() for its factors."
             ) from None
         typical = dot(self.rows.repeats, eta) / self.observations
-        self.rows, self.nudged = (rows.but(spread=np.exp(eta - typical)) for rows in (self.rows, self.nudged))
+        spread = kept(np.exp(eta - typical))
+        self.rows, self.nudged = (rows.but(spread=spread) for rows in (self.rows, self.nudged))
         self.likeliest = float(np.exp(typical))
         return family.with_dispersion(self.likeliest)
 

@@ -10,7 +10,7 @@ from ogive.arrays import NUMPY, Array, Number, dot, floats
 from ogive.data.table import Table
 from ogive.errors import FormulaError, warn
 from ogive.families import Family
-from ogive.models.base import Model, Sample, variance_table
+from ogive.models.base import Model, Sample, by_chunk, variance_table
 from ogive.models.credibility.tables import find_named
 from ogive.models.folds import Folds, as_folds
 from ogive.models.linear.additive import Additive, path_table
@@ -70,6 +70,7 @@ class GLM(Additive):
     ) -> None:
         self._keep(locals())
 
+    _streams = True
     dispersion: str | float | None
     cv: int | Folds
     select: str
@@ -190,6 +191,7 @@ class GLM(Additive):
         self._require_fitted()
         return find_named(self._levels, factor, "cred term").with_errors(self._covariance, self._scale)
 
+    @by_chunk
     def uncertainty(self, X: Any) -> pd.DataFrame:
         """Each row's variance: `aleatoric` from chance, and `epistemic` from the error in the coefficients."""
         given = self._table(X)
@@ -247,7 +249,7 @@ class GLM(Additive):
         return table.drop(columns=self.aliased_)
 
     def _held_out_errors(self, X: Any, betas: Sequence[Array]) -> Array:
-        table, rows = self._checked(*self._observed(self._table(X), X, None, None), self.family_)
+        table, rows = self._informative(self._table(X).in_memory())
         rows = rows.but(spread=self._dispersion(table) / self.dispersion_ * np.ones(len(rows)))
         design, start = self._predictor.matrix(table), self._start(table)
         deviances = [

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ogive.arrays import Codes, sum_by
+from ogive.chunked import pick
 from ogive.data.rows import Rows
 from ogive.data.table import Table
 from ogive.errors import listing, warn
 from ogive.families import Family
-from ogive.terms.block import Block
+from ogive.terms.block import Block, first_codes
 from ogive.terms.numbers import Linear, Steps
 from ogive.terms.predictor import LinearPredictor
 
@@ -36,15 +37,13 @@ def free_groupings(family: Family, predictor: LinearPredictor, blocks: Sequence[
         if term.allows_unseen and shrinkage is not None and shrinkage.lam != 0:
             continue
         if term.cells is not None and not term.bases:
-            found.append(Grouping(block.full_codes()[:, 0], term.cells.names))
+            found.append(Grouping(first_codes(block), term.cells.names))
         elif term.cells is None and len(term.bases) == 1 and not isinstance(basis := term.bases[0], Steps):
             name, x = basis.variable.column, table.numbers(basis.variable.column)
-            if isinstance(basis, Linear) and len(np.unique(x[:200])) <= 3:
-                codes, values = table.distinct(name)
-                if len(values) == 2 + basis.has_missing:
-                    found.append(Grouping(codes, [f"{name} = {value:g}" for value in values].copy))
-                    continue
-            if basis.has_missing:
+            values = table.few_values(name, 3) if isinstance(basis, Linear) else None
+            if values is not None and len(values) == 2 + basis.has_missing:
+                found.append(Grouping(table.distinct(name)[0], [f"{name} = {value:g}" for value in values].copy))
+            elif basis.has_missing:
                 found.append(Grouping(np.isnan(x).astype(np.int32), [f"{name} given", f"{name} missing"].copy))
     return found
 
@@ -63,13 +62,13 @@ def with_half_claims(family: Family, rows: Rows, groupings: Sequence[Grouping]) 
     named: list[str] = []
     for grouping in groupings:
         for edge, sign in ((0.0, 1), (family.ceiling, -1))[: 1 + int(np.isfinite(family.ceiling))]:
-            away = np.bincount(grouping.codes[rows.rate != edge], minlength=grouping.codes.max() + 1)
+            away = sum_by(grouping.codes, (rows.rate != edge).astype(float))
             if away.all():
                 continue
             volumes = sum_by(grouping.codes, rows.volume)
             stuck = (away == 0) & (volumes > 0)
             nudge = np.minimum(family.half_claim(rows) / np.where(stuck, volumes, np.inf), family.ceiling / 2)
-            rows = rows.but(y=rows.y + sign * nudge[grouping.codes] * rows.exposure)
+            rows = rows.but(y=rows.y + sign * pick(nudge, grouping.codes) * rows.exposure)
             names = grouping.names()
             named += [names[i] for i in np.flatnonzero(stuck)]
     return rows, named

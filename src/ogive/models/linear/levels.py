@@ -4,9 +4,11 @@ import numpy as np
 from scipy import sparse
 
 from ogive.arrays import NUMPY, Array, sum_by
+from ogive.chunked import pick
 from ogive.models.credibility.tables import level_names, level_table
 from ogive.models.linear.fitting import Fit
 from ogive.models.linear.level_report import LevelReport
+from ogive.terms.block import first_codes
 from ogive.terms.predictor import key_of
 
 
@@ -24,10 +26,10 @@ def _report(fit: Fit, index: int, nested: list[int]) -> LevelReport:
     eta, kept, counted = fit.point.eta, np.ones(1), np.ones(len(ridge))
     # A child tells about its parent only with the part of its experience that it does not keep for itself.
     for j in nested:
-        codes, span = blocks[j].full_codes()[:, 0], spans[j]
-        kept = kept / (1 + sum_by(codes, fit.information * kept) / ridge[span])[codes]
-        eta, counted[span] = eta - fit.model.beta[span][codes], 0
-    codes, span = blocks[index].full_codes()[:, 0].astype(np.intp), spans[index]
+        codes, span = first_codes(blocks[j]), spans[j]
+        kept = kept / pick(1 + sum_by(codes, fit.information * kept) / ridge[span], codes)
+        eta, counted[span] = eta - pick(fit.model.beta[span], codes), 0
+    codes, span = first_codes(blocks[index]).astype(np.intp), spans[index]
     gram = fit.model.design.gram(fit.information * kept) if nested else fit.gram
     information, volume = gram.diagonal()[span], sum_by(codes, rows.volume)
     weight = rows.volume * kept if nested else rows.volume
@@ -37,7 +39,7 @@ def _report(fit: Fit, index: int, nested: list[int]) -> LevelReport:
         return sum_by(codes, weight * rates) / total
 
     estimate = average(link.rate(NUMPY, eta) if nested else fit.mu)
-    complement = average(link.rate(NUMPY, eta - fit.model.beta[span][codes]))
+    complement = average(link.rate(NUMPY, eta - pick(fit.model.beta[span], codes)))
     cells = fit.predictor.terms[index].cells
     assert cells is not None
     z = np.where(ridge[span] > 1e100, 0, information / (information + ridge[span]))

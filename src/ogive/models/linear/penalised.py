@@ -8,7 +8,7 @@ import numpy as np
 from ogive.arrays import Array, Codes
 from ogive.errors import FitError, listing, warn
 from ogive.solvers.covariance import Covariance
-from ogive.solvers.design import Design
+from ogive.solvers.design import design_of
 from ogive.solvers.gram import PINNED, Factorisation, Gram
 from ogive.solvers.loss import Loss
 from ogive.solvers.newton import Newton, Penalty, Point, Unbounded
@@ -28,7 +28,7 @@ class Penalised:
 
     def __init__(self, predictor: LinearPredictor, blocks: Sequence[Block], count: float, start: float) -> None:
         self.predictor, self.count = predictor, count
-        self.design = Design(blocks, _largest_factor(predictor))
+        self.design = design_of(blocks, _largest_factor(predictor))
         self.columns = predictor.penalised()
         self.cones = tuple(_cones(predictor))
         self.lams = {shrinkage: shrinkage.lam for shrinkage in self.columns if shrinkage.lam is not None}

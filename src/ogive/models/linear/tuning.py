@@ -9,6 +9,7 @@ from ogive.arrays import Array, Codes, dot, floats
 from ogive.data.rows import Rows
 from ogive.errors import FitError
 from ogive.families import Family
+from ogive.jobs import side_by_side
 from ogive.models.folds import Split
 from ogive.models.linear.half_claims import Grouping, with_half_claims
 from ogive.models.linear.penalised import Penalised
@@ -69,11 +70,12 @@ class Tuner:
         return np.geomspace(100 * information.max(), 1e-3 * np.median(information[information > 0]), _POINTS)
 
     def cross_validate(self, shrinkage: Shrinkage, lams: Array) -> Curve:
-        deviances, counts = np.empty((len(self.splits), len(lams))), np.empty(len(self.splits))
-        for k, (training, held_out) in enumerate(self.splits):
-            design, rows = self.model.design.take(held_out), self.rows.take(held_out)
-            loss, counts[k] = Deviance(self.family, rows), dot(rows.weights, rows.repeats)
-            deviances[k] = [2 * total_loss(design, loss, p.beta) for p in self.walk(shrinkage, lams, training, 1e-4)]
+        def fold(split: Split) -> tuple[list[float], float]:
+            design, rows = self.model.design.take(split[1]), self.rows.take(split[1])
+            loss, points = Deviance(self.family, rows), self.walk(shrinkage, lams, split[0], 1e-4)
+            return [2 * total_loss(design, loss, point.beta) for point in points], dot(rows.weights, rows.repeats)
+
+        deviances, counts = map(floats, zip(*side_by_side(fold, self.splits, self.rows), strict=True))
         error = deviances.sum(axis=0) / counts.sum()
         if not np.isfinite(error).any():
             raise FitError(f"Cross-validation gives no finite deviance for {shrinkage.name}. Give lam=.")

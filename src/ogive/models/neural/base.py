@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ogive.arrays import NUMPY, Array, Codes, Mask, Number
+from ogive.chunked import each, filled, is_chunked
 from ogive.data.rows import Rows
 from ogive.data.table import Table
 from ogive.errors import FitError
 from ogive.models.base import Sample
 from ogive.models.flexible import Flexible
 from ogive.models.folds import validation_mask
+from ogive.models.neural import slabs
 from ogive.models.neural.inputs import Encoder
 from ogive.models.neural.layers import Layers
 from ogive.models.neural.settings import ACTIVATIONS, Training, as_training
@@ -37,6 +39,9 @@ class Neural(Flexible):
     #: What multiplies each hidden layer. Only the passes of MCDropout change it.
     _masks: Sequence[Number]
 
+    def _takes_chunks(self, table: Table) -> bool:
+        return len(table) > slabs.SLAB_ROWS
+
     def _hidden(self) -> tuple[int, ...]:
         hidden = tuple(np.atleast_1d(self.hidden).tolist())
         if not all(isinstance(width, int) and width > 0 for width in hidden):
@@ -57,28 +62,24 @@ class Neural(Flexible):
         if len(rows) < 2:
             raise FitError("A network cannot be fitted to 1 sample.")
         self._encoder = encoder = Encoder.fit(sample.formula, sample.table, sample.rows, settings.bins or 1)
-        sizes, (positions, codes) = encoder.sizes, encoder.read(sample.table)
+        sizes, inputs = encoder.sizes, each(encoder.read, sample.table)
         self._layers = Layers(encoder.pieces.shape[1], len(sizes), 1 + sum(sizes), hidden, outputs, self.activation)
-        self._masks, held_out = [1.0] * len(hidden), np.zeros(len(rows), dtype=bool)
+        self._masks, held_out = [1.0] * len(hidden), filled(rows.y, 0.0) > 0
         if settings.validation:
-            held_out = validation_mask(rows, settings.validation, self.random_state)
-
+            share = (
+                min(settings.validation, slabs.SLAB_ROWS / 4 / len(rows)) if is_chunked(rows) else settings.validation
+            )
+            held_out = validation_mask(rows, share, self.random_state)
+        mean = float(rows.repeats.mean())
+        repeats = rows.repeats / mean
+        dealt = slabs.Slabs(inputs, rows.but(repeats=repeats), held_out, self.random_state)
+        counts = float(repeats[~held_out].sum()), float(repeats[held_out].sum())
         task = Task(
-            self._layers,
-            objective,
-            constants,
-            encoder.pieces,
-            positions,
-            codes,
-            rows,
-            held_out,
-            self.l1,
-            self.l2,
-            self.dropout,
+            self._layers, objective, constants, encoder.pieces, dealt, counts, mean, self.l1, self.l2, self.dropout
         )
         trainer = Trainer(task, settings, np.random.default_rng(self.random_state))
         self._weights, self.history_, self.best_epoch_ = trainer.train()
-        return self._forward(positions, codes), held_out
+        return each(lambda own: self._forward(*own), inputs), held_out
 
     def _forward(self, positions: Array, codes: Codes, depth: int = -1) -> Array:
         """One layer's values, with a column per row."""
@@ -118,7 +119,7 @@ def dead_units(network: Neural, data: Any) -> pd.DataFrame:
     """
     if not isinstance(network, Neural):
         raise TypeError(f"dead_units takes a Network, CANN or MDN, not a {type(network).__name__}.")
-    table, widths = network._table(data), network._layers.hidden
+    table, widths = network._table(data).in_memory(), network._layers.hidden
     positions, codes = network._encoder.read(table)
     dead = []
     for depth in range(1, len(widths) + 1):

@@ -1,15 +1,17 @@
 """A formula's columns as a network's inputs: piecewise-linear numbers, and codes for embeddings."""
 
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 
-from ogive.arrays import Array, Codes, dot, floats, moments, quantiles, sum_by
+from ogive.arrays import Array, Codes, floats, moments, quantiles, sum_by
+from ogive.chunked import each, filled, kept, summed
 from ogive.data.rows import Rows
 from ogive.data.table import Table
 from ogive.models.flexible import input_columns
 from ogive.terms.factors import MISSING_REMEDY, Levels
-from ogive.terms.numbers import FEW_VALUES, Steps, observed, read_numbers
+from ogive.terms.numbers import FEW_VALUES, Steps, read_numbers, spread_of
 from ogive.terms.spec import Formula, Variable
 
 #: A number's value gets an embedding of its own if it has this many rows.
@@ -33,16 +35,13 @@ class Quantity:
     def fit(cls, variable: Variable, table: Table, weights: Array, bins: int) -> "Quantity":
         ranks = Steps.fit(variable, table, weights) if variable.function == "fused" else None
         x = read_numbers(variable, table) if ranks is None else ranks.read(table)
-        x, weights, has_missing = observed(variable, x, weights)
-        values, codes = np.unique(x, return_inverse=True)
+        values, totals, has_missing = spread_of(variable, table, x, weights)
         # Square roots keep a very common value from taking most of the edges.
-        edges = np.unique(quantiles(values, np.sqrt(sum_by(codes, weights)), np.linspace(0, 1, bins + 1)))
-        frequent = (
-            values[np.bincount(codes) >= _FREQUENT]
-            if bins > 1 and len(edges) < len(values) <= FEW_VALUES
-            else values[:0]
-        )
-        middle = float(quantiles(x, weights, np.array([0.5]))[0])
+        edges = np.unique(quantiles(values, np.sqrt(totals), np.linspace(0, 1, bins + 1)))
+        frequent = values[:0]
+        if bins > 1 and len(edges) < len(values) <= FEW_VALUES:
+            frequent = values[spread_of(variable, table, x, filled(x, 1.0))[1] >= _FREQUENT]
+        middle = float(quantiles(values, totals, np.array([0.5]))[0])
         return cls(variable, ranks, edges, middle if has_missing else None, frequent)
 
     @property
@@ -65,6 +64,13 @@ class Quantity:
         )
 
 
+@summed
+def _piece_means(position: Array, share: Array, pieces: int) -> Array:
+    piece = position.astype(np.intp)
+    inside, beyond = sum_by(piece, share * (position - piece), pieces + 1), sum_by(piece, share, pieces + 1)
+    return inside[:-1] + np.cumsum(beyond[::-1])[::-1][1:]
+
+
 @dataclass(frozen=True)
 class Encoder:
     quantities: tuple[Quantity, ...]
@@ -80,10 +86,12 @@ class Encoder:
         quantities = tuple(Quantity.fit(variable, table, weights, bins) for variable in numbers)
         pieces, share = [], weights / weights.sum()
         for j, quantity in enumerate(quantities):
-            position = quantity.read(table)[0]
+            position = kept(each(itemgetter(0), each(quantity.read, table)))
             # The pieces sum to the position, which then has variance 1 over the square root of their number.
             weight = 1 / (moments(position, share)[1] or 1.0) * (len(quantity.edges) - 1) ** 0.25
-            pieces += [(j, k, dot(share, np.clip(position - k, 0, 1)), weight) for k in range(len(quantity.edges) - 1)]
+            pieces += [
+                (j, k, mean, weight) for k, mean in enumerate(_piece_means(position, share, len(quantity.edges) - 1))
+            ]
         factors = tuple((Levels.fit(variable, table, rows.volume), allow) for variable, allow in lenient.items())
         owners, *rest = floats(pieces).reshape(-1, 4).T
         return cls(quantities, factors, np.vstack([owners == np.arange(len(quantities))[:, None], *rest]))

@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 
 from ogive.arrays import NUMPY, Array, Number, dot, floats, moments, sum_by
+from ogive.chunked import is_chunked, kept
+from ogive.data.chunked_table import random_rows
 from ogive.data.rows import Rows
 from ogive.data.table import Table
 from ogive.distributions import Distribution
 from ogive.errors import FitError
 from ogive.families import Family, family_named, likely_family, tweedie
 from ogive.models.base import Model, Sample
+from ogive.models.neural import slabs
 from ogive.models.neural.base import Neural
 from ogive.models.neural.components import FAMILIES, LOMAX, MixtureHead, Parts, Units
 from ogive.models.neural.settings import Training
@@ -152,18 +155,21 @@ class MDN(Neural):
             raise ValueError(
                 "An MDN cannot hold its mean to a binomial base, or to one with an unusual link. Use CANN."
             )
-        self.components_, self.atoms_ = self._kinds(family, rows), self._atoms(family, rows)
+        # Of chunked rows, a sample sets the mixture up. All of them train it, and set its prices.
+        some = kept(random_rows(rows, slabs.SLAB_ROWS, self.random_state)) if is_chunked(rows) else slice(None)
+        few = rows.take(some).in_memory()
+        self.components_, self.atoms_ = self._kinds(family, few), self._atoms(family, few)
         self._head = head = MixtureHead(
             self.components_, len(self.atoms_), family.has_zero and not family.counts, self.base_ is not None
         )
-        self._units = units = self._choose_units(family, rows)
+        self._units = units = self._choose_units(family, few)
         standard = rows.but(
             y=(rows.y - units.centre * rows.exposure) / units.y,
             exposure=rows.exposure / units.exposure,
             weights=rows.weights / units.weights,
             offset=self._standard_offset(rows.offset),
         )
-        start = Start(head, standard, (floats(self.atoms_) - units.centre) / units.y)
+        start = Start(head, standard, some, (floats(self.atoms_) - units.centre) / units.y)
         with single_threaded_blas():
             outputs, _ = self._train(sample, standard, head, head.outputs, start.fit().packed())
             self._constants = start.balanced(outputs)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ogive.arrays import NUMPY, Array, Mask, Namespace, Number
+from ogive.chunked import each, kept
 from ogive.data.rows import Rows
 from ogive.data.table import Table
 from ogive.families import Family
@@ -99,7 +100,7 @@ class Network(Neural):
             raise ValueError(f"dispersion is None or, if the family has one, 'network'; not {self.dispersion!r}.")
         self._inherits = self.base_ is not None and self.family is None and self.base_._has_family_law
         if self._inherits:
-            rows = rows.but(spread=self._base_spread(sample.table) * np.ones(len(rows)))
+            rows = rows.but(spread=kept(each(lambda part: self._base_spread(part) * np.ones(len(part)), sample.table)))
         self._shift = 0.0 if self.base_ is not None else starting_intercept(family, rows)
         rows = rows.but(offset=rows.offset + self._shift)
         standard, self._unit = standardised(family, rows)
@@ -113,10 +114,11 @@ class Network(Neural):
         objective = _Objective(type(family)(family.link), names, bool(self.dispersion))
         outputs, held_out = self._train(sample, standard, objective, 1 + objective.varying, constants)
         if not (self._inherits and as_training(self.training).epochs == 0):
-            eta = rows.offset + self._unit * _bounded(NUMPY, family, outputs[0])
+            outputs = kept(each(np.transpose, outputs))
+            eta = rows.offset + self._unit * _bounded(NUMPY, family, outputs[:, 0])
             shift = balancing_shift(family, rows, eta)
             self._shift += shift
-            rows = rows.but(spread=rows.spread * _dispersion_ratio(NUMPY, outputs[1])) if objective.varying else rows
+            rows = rows.but(spread=rows.spread * _dispersion_ratio(NUMPY, outputs[:, 1])) if objective.varying else rows
             self.family_ = self._fitted_family(rows, family.link.rate(NUMPY, eta + shift), held_out)
         self.dispersion_ = self.family_.dispersion
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ogive.arrays import NUMPY, Array, Codes, dot, floats, moments, quantiles, sum_by
+from ogive.arrays import NUMPY, Array, Codes, Mask, dot, floats, moments, quantiles, sum_by
+from ogive.chunked import stream, total
 from ogive.data.rows import Rows
 from ogive.errors import FitError
 from ogive.models.neural.calibration import Prices
@@ -32,12 +33,14 @@ def condense(rows: Rows, size: int = 500) -> tuple[Codes, Array]:
 
 
 class Start:
-    def __init__(self, head: MixtureHead, rows: Rows, atoms: Array) -> None:
-        self.head, self.all_rows = head, rows
+    def __init__(self, head: MixtureHead, whole: Rows, some: Mask | slice, atoms: Array) -> None:
+        """`some` of the `whole` rows are held in memory."""
+        self.head, self.whole, self.some = head, whole, some
+        self.all_rows = rows = whole.take(some).in_memory()
         self.picked, self.shares = condense(rows)
-        self.rows, self.count = rows.take(self.picked), float(rows.repeats.sum())
+        self.rows, self.count = rows.take(self.picked), float(whole.repeats.sum())
         self.constants = self._guess(rows, atoms)
-        self.prices = Prices.observed(head, rows, atoms)
+        self.prices = Prices.observed(head, whole, atoms)
         self.size = head.logits + 2 * len(head.kinds)
 
     def _guess(self, rows: Rows, atoms: Array) -> Constants:
@@ -172,7 +175,17 @@ class Start:
         prices, rows, change = self.prices, self.all_rows, np.zeros(self.size)
         if not prices.weights.any():
             return self.constants
+        everywhere, outputs = outputs, np.hstack(list(stream(lambda own, some: own[:, some], outputs, self.some)))
         picked = outputs[:, self.picked]
+
+        def mean_error(change: Array) -> Array:
+            start = self._moved(change[:, None])
+
+            def predicted(own: Array, part: Rows) -> Array:
+                return floats(prices.predicted(start, own, part, False) @ part.repeats)
+
+            return prices.errors(total(predicted, everywhere, self.whole) / self.count)
+
         with np.errstate(all="ignore"):
             information = self._likelihood(change, picked)[2] + np.eye(self.size) * 2 / self.count
             weights = prices.weights * np.append(100, np.ones(len(prices.weights) - 1))
@@ -184,7 +197,7 @@ class Start:
                 return prices.errors(values @ part.repeats / part.repeats.sum())
 
             # A sample of the rows gives the errors, after allowing for how its mean differs from that of all rows.
-            bias = errors(change, slice(None), False) - errors(change, some, False)
+            bias = mean_error(change) - errors(change, some, False)
             part = rows.take(few)
 
             def objective(change: Array) -> tuple[float, Array, Array]:
@@ -203,7 +216,7 @@ class Start:
             shift = np.zeros(self.size)
             shift[self.head.logits : self.head.logits + len(self.head.kinds)] = self.constants.follows[:, 0]
             for _ in range(0 if self.head.tied else 50):
-                if abs(left := float(errors(change, slice(None), False)[0])) < 1e-4:
+                if abs(left := float(mean_error(change)[0])) < 1e-4:
                     break
                 # The components that move may hold only part of the mean.
                 slope = (float(errors(change + 1e-4 * shift, some, False)[0] - errors(change, some, False)[0])) / 1e-4
@@ -211,10 +224,14 @@ class Start:
         return self._moved(change[:, None])
 
     def log_likelihood(self, constants: Constants, outputs: Array) -> float:
-        rows = self.all_rows
         with np.errstate(all="ignore"):
-            parts = self.head.parts(NUMPY, outputs, rows.offset, constants)
-            return dot(rows.repeats, self.head.log_density(NUMPY, parts, rows, constants))
+            return total(_log_likelihood, self.head, constants, outputs, self.whole)
+
+
+def _log_likelihood(head: MixtureHead, constants: Constants, outputs: Array, rows: Rows) -> float:
+    return dot(
+        rows.repeats, head.log_density(NUMPY, head.parts(NUMPY, outputs, rows.offset, constants), rows, constants)
+    )
 
 
 def _descend(

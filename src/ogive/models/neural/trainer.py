@@ -12,12 +12,13 @@ import numpy as np
 import optax
 import pandas as pd
 
-from ogive.arrays import Array, Codes, Mask, Namespace, floats
+from ogive.arrays import Array, Codes, Namespace, floats
 from ogive.data.rows import Rows
 from ogive.errors import FitError
 from ogive.models.neural.layers import Layers
 from ogive.models.neural.namespace import JAX
 from ogive.models.neural.settings import Training
+from ogive.models.neural.slabs import Slabs
 
 _ADAM = optax.scale_by_adam(b2=0.99, eps=1e-7)
 #: On a CPU the steps are so small that one thread runs them fastest, which this scheduler brings about.
@@ -49,10 +50,10 @@ class Task:
     objective: Objective
     constants: Array
     pieces: Array
-    positions: Array
-    codes: Codes
-    rows: Rows
-    held_out: Mask
+    slabs: Slabs
+    #: The repeats of the rows that train, and of those held out, with a mean of 1 over all; and the true mean.
+    counts: tuple[float, float]
+    mean_repeats: float
     l1: float
     l2: float
     dropout: float
@@ -122,68 +123,69 @@ class Trainer:
     def __init__(self, task: Task, settings: Training, generator: np.random.Generator) -> None:
         assert settings.batch_size is not None
         self.task, self.settings, self.generator = task, settings, generator
-        self.rows = rows = task.rows.but(repeats=task.rows.repeats / task.rows.repeats.mean())
-        self.training, held_out = np.flatnonzero(~task.held_out), np.flatnonzero(task.held_out)
-        self.batch = min(settings.batch_size, _padded(len(self.training)))
-        # Spare rows copy the first, with no weight, and fill the last batch.
-        padding = np.minimum(np.arange(_padded(len(rows) + 1)), len(rows)) % len(rows)
-        names = [field.name for field in fields(Rows)]
-        numbers = np.column_stack([*(getattr(rows, name) for name in names), task.positions]).astype(np.float32)[
-            padding
-        ]
-        numbers[len(rows) :, names.index("repeats")] = 0
+        self.batch = min(settings.batch_size, _padded(task.slabs.most))
+        self.steps = -(-task.slabs.most // self.batch)
         flat = task.layers.initial(generator).astype(np.float32)
         self.state = flat, flat, optax.ScaleByAdamState(np.int32(0), 0 * flat, 0 * flat)
-        self.data = [
-            numbers,
-            task.codes[padding],
-            self._batches(held_out, max(self.batch, 256)),
-            task.pieces.astype(np.float32),
-        ]
-        self.data += [task.constants.astype(np.float32), *self._penalties()]
-        leaves, tree = jax.tree.flatten((self.state, self.data, *self._arguments(0.0, False)))
+        self.fixed = [task.pieces.astype(np.float32), task.constants.astype(np.float32), *self._penalties()]
+        self.loaded = -1
+        leaves, tree = jax.tree.flatten((self.state, *self._arguments(0, 0.0, False)))
         shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
         with _COMPILING:
             self.epoch = _compiled(task.layers, task.objective, task.dropout > 0, shapes, tree)
 
     def _penalties(self) -> list[Any]:
         l1, l2 = np.zeros((2, len(self.state[0])))
-        count = self.task.rows.repeats[self.training].sum()
+        count = self.task.counts[0] * self.task.mean_repeats
         for weights, values in ((l1, self.task.l1), (l2, 2 * self.task.l2 + _WEIGHT_PRECISION / count)):
             for part in self.task.layers.split(weights)[1::2]:
                 part[:] = values
         self.task.layers.split(l2)[0][:] = _EMBEDDING_PRECISION / count
         return [l1.astype(np.float32), l2.astype(np.float32)]
 
-    def _batches(self, order: Codes, size: int) -> Codes:
-        batches = np.full((-(-_padded(len(order) or 1) // size), size), len(self.rows), dtype=np.int32)
+    def _load(self, number: int) -> None:
+        slabs, slab = self.task.slabs, self.task.slabs[number]
+        self.loaded, self.spare, self.training = number, len(slab.codes), np.flatnonzero(~slab.held_out)
+        # Spare rows copy the first, with no weight, and fill the last batch.
+        padding = np.minimum(np.arange(_padded(slabs.most + slabs.held + 1)), self.spare) % self.spare
+        numbers = slab.numbers[padding]
+        numbers[self.spare :, [field.name for field in fields(Rows)].index("repeats")] = 0
+        held_out = self._batches(np.flatnonzero(slab.held_out), max(self.batch, 256), slabs.held)
+        self.data = jax.device_put([numbers, slab.codes[padding], held_out, *self.fixed])
+
+    def _batches(self, order: Codes, size: int, most: int) -> Codes:
+        batches = np.full((-(-_padded(most or 1) // size), size), self.spare, dtype=np.int32)
         batches.ravel()[: len(order)] = order
         return batches
 
-    def _arguments(self, rate: float, trains: bool) -> tuple[Any, ...]:
-        steps = -(-len(self.training) // self.batch)
-        averaging = 1 / max(1.0, (self.settings.averaging or 0) * steps)
+    def _arguments(self, slab: int, rate: float, trains: bool) -> tuple[Any, ...]:
+        if slab != self.loaded:
+            self._load(slab)
+        averaging = 1 / max(1.0, (self.settings.averaging or 0) * self.steps)
         knobs = np.array([rate, averaging, self.task.dropout, self.generator.integers(2**24)], dtype=np.float32)
-        return self._batches(self.generator.permutation(self.training), self.batch), np.int32(steps * trains), knobs
+        order = self._batches(self.generator.permutation(self.training), self.batch, self.task.slabs.most)
+        return self.data, order, np.int32(-(-len(self.training) // self.batch) * trains), knobs
 
     def train(self) -> tuple[Array, pd.DataFrame, int]:
         """The best weights, the history, and the best epoch. Epoch 0 is the start."""
-        settings, validates = self.settings, self.task.held_out.any()
+        settings, validates = self.settings, self.task.slabs.held > 0
         assert settings.epochs is not None and settings.learning_rate and settings.patience
-        data = jax.device_put(self.data)
-        counts = [float(self.rows.repeats[rows].sum()) or np.nan for rows in (self.training, self.task.held_out)]
+        counts, slabs = [count or np.nan for count in self.task.counts], len(self.task.slabs)
         state = best = self.state
         history, best_epoch, lowest, rate, failures = [], 0, np.inf, settings.learning_rate, 0
-        arguments = self._arguments(rate, False)
+        arguments = self._arguments(0, rate, False)
         for epoch in range(settings.epochs + 1):
-            state, total, checks = self.epoch(state, data, *arguments)
-            # The next shuffle is drawn while this epoch runs.
-            arguments = self._arguments(rate, True)
-            loss, check = float(total) / counts[0], float(floats(checks).sum()) / counts[1]
+            total = 0.0
+            for slab in range(slabs if epoch else 1):
+                state, own, checks = self.epoch(state, *arguments)
+                # The next shuffle is drawn while this slab runs.
+                arguments = self._arguments((slab + 1) % slabs if epoch else 0, rate, True)
+                total += float(own)
+            loss, check = total / counts[0], float(floats(checks).sum()) / counts[1]
             history.append((loss if epoch else np.nan, check))
             if not np.isfinite(loss) or not np.isfinite(np.asarray(state[1])).all():
                 state, rate, failures = best, rate / 5, failures + 1
-                arguments = self._arguments(rate, True)
+                arguments = self._arguments(0, rate, True)
                 if failures > 4 or failures == settings.epochs:
                     raise FitError(
                         "The network's loss is not finite. Lower the learning rate, or check for extreme values."

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ogive.arrays import NUMPY, dot, quantiles
+from ogive.chunked import filled
 from ogive.data.chunked_table import sample_rows
-from ogive.data.rows import Roles, constant, read_amount, read_complete, read_rows
+from ogive.data.rows import Roles, read_amount, read_complete, read_rows
 from ogive.errors import FormulaError
 from ogive.models import GLM, Model
 from ogive.models.balance import balancing_shift
@@ -45,7 +46,7 @@ def surrogate(model: Model, data: Any, formula: str | None = None) -> GLM:
             for variable in variables
             if variable.function == "C" or (is_factor(variable, table) and not variable.function)
         }
-        chosen = automatic_terms(table, constant(1.0, len(table)), set(table.names) - {v.column for v in variables})
+        chosen = automatic_terms(table, filled(table, 1.0), set(table.names) - {v.column for v in variables})
         formula = (
             " + ".join(f"cred({quoted(name)})" if name in factors else term for name, term in chosen.items()) or "1"
         )
