@@ -58,7 +58,7 @@ class Design:
     def _order_by_level(self) -> Codes:
         """The rows by level within long runs, so that a table of the levels is swept and not hit at random."""
         keys = (self.group >> max(self._levels.bit_length() - 16, 0)).astype(np.uint16)
-        runs = threaded(lambda run: run.start + np.argsort(keys[run], kind="stable"), ranges(0, len(keys), 2**18))
+        runs = threaded(lambda run: run.start + np.argsort(keys[run], kind="stable"), ranges(0, len(keys), 2**17))
         return np.concatenate(runs).astype(np.uint32)
 
     def _side_by_side(self, parts: list[Any], kind: type) -> Any:
@@ -78,6 +78,11 @@ class Design:
 
     def _slots(self, rows: slice) -> tuple[Array, Codes, Array, Codes, Array]:
         return self.dense[rows], self.codes[rows], self.values[rows], self.group[rows], self.slope[rows]
+
+    def _sorted_slots(self, rows: slice) -> tuple[Codes, list[Any]]:
+        """A run of the rows in the order of their levels, and their slots."""
+        some = self._by_level[rows].astype(np.intp)
+        return some, [own.take(some, axis=0) if len(own) else own for own in self._slots(slice(None))]
 
     def _lanes(self, work: Callable[[Iterator[slice]], T], size: int = _CHUNK) -> list[T]:
         """Give each core a run of chunks, so that it needs just one set of sums."""
@@ -129,7 +134,8 @@ class Design:
                 half[:numbers, :numbers] += 0.5 * (x.T * w) @ x
                 kernels.add_crosstabs(*self._slots(rows)[:3], w, half)
                 if self._levels:
-                    kernels.add_group_crosstabs(*self._slots(slice(None)), weights, own, cross, self._by_level[rows])
+                    some, slots = self._sorted_slots(rows)
+                    kernels.add_group_crosstabs(*slots, weights.take(some), own, cross)
             return half, own, cross
 
         half, own, cross = (sum(parts[1:], parts[0]) for parts in zip(*self._lanes(lane, 8192), strict=True))
@@ -177,8 +183,13 @@ class Design:
         blocks, against = (np.zeros((levels[-1] - first + 1, size, width)) for width in (size, self.tables.shape[0]))
         blocks[levels - first] = own
         against[levels - first] = (cross.reshape(-1, cross.shape[2]) @ self.tables.T).reshape(len(own), size, -1)
-        slots = self._slots(slice(None))
-        self.each_chunk(lambda rows: kernels.add_group_forms(*slots, first, blocks, against, out, self._by_level[rows]))
+
+        def add(rows: slice) -> None:
+            some, slots = self._sorted_slots(rows)
+            kernels.add_group_forms(*slots, first, blocks, against, forms := np.zeros(len(some)))
+            out[some] += forms
+
+        self.each_chunk(add, 8192)
 
 
 def _writable(values: Array) -> Array:

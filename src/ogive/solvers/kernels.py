@@ -74,20 +74,12 @@ def add_crosstabs(dense: Array, codes: Codes, values: Array, w: Array, half: Arr
 
 @_compiled
 def add_group_crosstabs(
-    dense: Array,
-    codes: Codes,
-    values: Array,
-    group: Codes,
-    slope: Array,
-    w: Array,
-    own: Array,
-    cross: Array,
-    rows: Codes,
+    dense: Array, codes: Codes, values: Array, group: Codes, slope: Array, w: Array, own: Array, cross: Array
 ) -> None:
     """The largest factor against itself and against the dense columns, and the slots too if `cross` has room."""
     slots = codes.shape[1] if cross.shape[2] > dense.shape[1] else 0
     plain = codes.shape[1] - values.shape[1]
-    for i in rows:
+    for i in range(len(w)):
         level = _at(group[i])
         for k in range(own.shape[1]):
             weight = w[i] * slope[i] if k else w[i]
@@ -131,23 +123,23 @@ def add_group_forms(
     own: Array,
     cross: Array,
     out: Array,
-    rows: Codes,
 ) -> None:
     """Adds the largest factor's part of the same quadratic form, for the levels from `first` that `own` holds."""
     plain = codes.shape[1] - values.shape[1]
-    for i in rows:
-        if not first <= group[i] < first + len(own):
-            continue
-        level = _at(group[i] - first)
-        for k in range(own.shape[1]):
-            inner = 0.0
-            for j in range(dense.shape[1]):
-                inner += cross[level, k, j] * dense[i, j]
-            for s in range(codes.shape[1]):
-                entry = cross[level, k, _at(codes[i, s])]
-                inner += entry if s < plain else entry * values[i, _at(s - plain)]
-            inner = 2 * inner + own[level, k, 0] + (own[level, k, 1] * slope[i] if len(slope) else 0.0)
-            out[i] += inner * slope[i] if k else inner
+    for k in range(own.shape[1]):
+        for i in range(len(out)):
+            level = _at(group[i] - first)
+            if level < len(own):
+                inner = 0.5 * own[level, k, 0]
+                if len(slope):
+                    inner += 0.5 * own[level, k, 1] * slope[i]
+                for j in range(dense.shape[1]):
+                    inner += cross[level, k, j] * dense[i, j]
+                for s in range(plain):
+                    inner += cross[level, k, _at(codes[i, s])]
+                for s in range(values.shape[1]):
+                    inner += cross[level, k, _at(codes[i, _at(plain + s)])] * values[i, s]
+                out[i] += 2 * inner * (slope[i] if k else 1.0)
 
 
 @_compiled

@@ -1,0 +1,1 @@
+"""Every public operation at several sizes, beside a peer or a stated baseline."""

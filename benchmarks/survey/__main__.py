@@ -1,0 +1,51 @@
+"""python -m benchmarks.survey [--rows 200,50000] [words that an operation's name has ...]"""
+
+import argparse
+import gc
+import time
+import warnings
+
+from benchmarks.survey import commands, distributions, models
+
+#: An operation that would take longer than this is run on a tenth of the rows.
+MOST_SECONDS = 45
+
+
+def seconds(work):
+    """The best of the calls that fit in a second. A quick first call may have compiled, so it is not the last."""
+    times = []
+    while not times or (len(times) < 2 and times[0] < 4) or (len(times) < 20 and sum(times[1:]) < 0.3 and times[0] < 4):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def column(prepare, sizes, most):
+    """A cell for each size. `prepare(rows)` gives the work to time."""
+    cells, timed = [], []
+    for rows in sizes:
+        if timed and (fewer := min(rows, most)) <= timed[-1][0]:
+            cells.append("")
+            continue
+        fewer = min(rows, most)
+        if len(timed) > 1 and (timed[-1][1] - timed[0][1]) * fewer / timed[-1][0] > MOST_SECONDS:
+            fewer = max(rows // 10, timed[-1][0])
+        timed.append((fewer, seconds(prepare(fewer))))
+        cells.append(f"{timed[-1][1]:.2g}".replace("e+0", "e") + f" ({fewer // 1000}k)" * (fewer < rows))
+        gc.collect()
+    return cells
+
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--rows", default="200,50000,5000000")
+parser.add_argument("words", nargs="*")
+given = parser.parse_args()
+sizes = [int(rows) for rows in given.rows.split(",")]
+warnings.simplefilter("ignore")
+heads = " | ".join(f"{rows:,}" for rows in sizes)
+print(f"| Operation | {heads} | Beside | {heads} |\n|---|{'--:|' * len(sizes)}---|{'--:|' * len(sizes)}")
+for operation in (*models.operations(), *distributions.operations(), *commands.operations()):
+    if not given.words or any(word in operation.name for word in given.words):
+        ours, peer = (column(side, sizes, operation.most) for side in (operation.ours, operation.peer))
+        print(f"| {operation.name} | {' | '.join(ours)} | {operation.peer_name} | {' | '.join(peer)} |", flush=True)
