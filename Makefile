@@ -1,13 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint docs benchmark
 .PRECIOUS: %/pyvenv.cfg
 
 demo: .venv/.installed
 	$(BIN)/ogive demo --report demo.html
 
-test: lint
+test: lint docs
 	$(BIN)/pytest -n 2
 
 lint: .venv/.installed-test
@@ -15,6 +15,9 @@ lint: .venv/.installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.installed-test
+	$(BIN)/mkdocs build --strict --quiet
 
 # The peers pin older dependencies, or need PyTorch, so they get environments of their own.
 benchmark: .venv-bench/.installed .venv-torch/.installed

@@ -9,6 +9,7 @@ import pytest
 matplotlib.use("Agg")
 # Tests run side by side, so LightGBM's threads must not spin while they wait.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OGIVE_CACHE", str(Path(__file__).parent / ".pytest_cache" / "ogive"))
 
 
 @pytest.fixture(scope="session")

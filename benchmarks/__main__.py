@@ -19,7 +19,7 @@ else:
     )
     for name in sys.argv[1:] or JOBS:
         with tempfile.TemporaryDirectory() as cache:
-            environment = os.environ | {"NUMBA_CACHE_DIR": cache, "KERAS_BACKEND": "jax"}
+            environment = os.environ | {"NUMBA_CACHE_DIR": cache, "OGIVE_CACHE": cache, "KERAS_BACKEND": "jax"}
             command = [sys.executable, "-m", "benchmarks", "--here", name]
             output = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
             print(output.splitlines()[-1], flush=True)

@@ -1,9 +1,12 @@
 import re
 import runpy
+import shlex
 from pathlib import Path
 
 import pytest
 from numpy.testing import assert_allclose
+
+import ogive as og
 
 ROOT = Path(__file__).parents[1]
 
@@ -38,8 +41,22 @@ def test_the_california_experiments_show_what_they_say(example, data_folder):
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
-def test_the_code_in_the_docs_runs_and_its_links_resolve(page, monkeypatch, tmp_path):
+def test_the_code_in_the_docs_runs_and_its_links_resolve(page, monkeypatch, tmp_path, ogive):
     monkeypatch.chdir(tmp_path)
-    text = page.read_text("utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    text, names = page.read_text("utf-8"), {}
+    for language, code in re.findall(r"```(\w*)\n(.*?)```", text, re.DOTALL):
+        if language == "python":
+            exec(code, names)
+            continue
+        for program, *arguments in (shlex.split(line, comments=True) for line in code.splitlines()):
+            if program == "make":
+                assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
+            else:
+                code, _, err = ogive(*arguments)
+                assert (program, code) == ("ogive", 0), err
     assert [link for link in re.findall(r"\]\((?!http)([^)#]+)", text) if not (page.parent / link).exists()] == []
+
+
+def test_the_api_page_lists_every_public_name():
+    listed = re.findall(r"::: .*\.(\w+)", (ROOT / "docs" / "api.md").read_text("utf-8"))
+    assert sorted(listed) == og.__all__

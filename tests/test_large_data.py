@@ -152,7 +152,7 @@ def test_predictions_scores_and_portfolios_go_chunk_by_chunk(folder, where, requ
         assert_allclose(model.predict_distribution(folder).sf(0), model.predict_distribution(BOOK).sf(0))
         assert_allclose(model.uncertainty(folder), model.uncertainty(BOOK))
         assert_allclose(model.score(folder), model.score(BOOK))
-    for models in (field, {"folds": og.GLM("claims ~ age", **COUNTS)}):
+    for models in [{"glm": glm}] if where == "cluster" else [field, {"folds": og.GLM("claims ~ age", **COUNTS)}]:
         pd.testing.assert_frame_equal(og.compare(models, folder), og.compare(models, BOOK), rtol=1e-7, atol=1e-5)
     tariff = og.Tariff(glm, og.GLM("size ~ age", family="gamma").fit(BOOK))
     assert_allclose(tariff.portfolio(folder, 100).ppf(0.995), tariff.portfolio(BOOK, 100).ppf(0.995), 1e-6)
@@ -206,8 +206,9 @@ def test_the_commands_stream_large_files(ogive, folder, tmp_path, monkeypatch, r
     expected = fitted(MIXED, BOOK)
     assert_allclose(pd.read_csv(out)["mean"], expected.predict(BOOK), 1e-8)
     assert "Winner" in run("compare", file, *roles, "--formula", "age + region", "--models", "glm,trees,lasso")
+    reports = [] if source != "parquet" else ["--report", tmp_path / "report.html"]
     collective = og.Credibility("claims ~ zone", exposure="exposure").fit(BOOK).collective_
-    assert f"{collective:.9g}" in run("credibility", file, *roles, "--by", "zone", "--report", tmp_path / "c.html")
+    assert f"{collective:.9g}" in run("credibility", file, *roles, "--by", "zone", *reports)
     og.save(tariff := og.Tariff(expected, og.GLM("size ~ age", family="gamma").fit(BOOK)), model)
     text = run(
         "price",

@@ -3,6 +3,7 @@
 import argparse
 import gc
 import time
+import traceback
 import warnings
 
 from benchmarks.survey import commands, distributions, models
@@ -31,7 +32,12 @@ def column(prepare, sizes, most):
         fewer = min(rows, most)
         if len(timed) > 1 and (timed[-1][1] - timed[0][1]) * fewer / timed[-1][0] > MOST_SECONDS:
             fewer = max(rows // 10, timed[-1][0])
-        timed.append((fewer, seconds(prepare(fewer))))
+        try:
+            timed.append((fewer, seconds(prepare(fewer))))
+        except Exception:
+            traceback.print_exc(0)
+            cells.append("fails")
+            continue
         cells.append(f"{timed[-1][1]:.2g}".replace("e+0", "e") + f" ({fewer // 1000}k)" * (fewer < rows))
         gc.collect()
     return cells

@@ -102,7 +102,13 @@ def fitting():
     columns = " + ".join(f"x{i}" for i in range(200))
     yield fit("GLM, 200 columns", poisson(columns), "glum", partial(glum, right=columns), wide, 500_000)
     yield fit("GLM, ten interactions", poisson(CROSSED), "glum", partial(glum, right=CROSSED))
-    yield fit("GLM, from polars", GLM, "glum", glum, lambda rows: polars.from_pandas(book(rows)))
+    yield fit(
+        "GLM, from polars",
+        GLM,
+        "glum, through pandas",
+        lambda data: glum(data.to_pandas()),
+        lambda rows: polars.from_pandas(book(rows)),
+    )
     yield fit(
         "GLM, `cred`",
         poisson("a + b + cred(zone)"),

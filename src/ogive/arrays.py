@@ -1,4 +1,4 @@
-"""Array types, and the namespace that lets NumPy and JAX run the same lines."""
+"""Array types and sums, and the namespace that lets NumPy and JAX run the same lines."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from ogive.chunked import Chunked, kept, pick, stream, total
+from ogive.chunked import Chunked, total
 
 Array = NDArray[np.float64]
 Codes = NDArray[np.integer[Any]]
@@ -38,10 +38,14 @@ class Namespace:
     where: Function
     expit: Function
     gammaln: Function
+    #: Each library has its own quickest form of these.
+    sigmoid: Function
+    relu: Function
 
     @classmethod
-    def of(cls, numpy: object, special: object) -> Self:
-        return cls(*(getattr(numpy if hasattr(numpy, f.name) else special, f.name) for f in fields(cls)))
+    def of(cls, numpy: object, special: object, **own: Any) -> Self:
+        names = [field.name for field in fields(cls) if field.name not in own]
+        return cls(**{name: getattr(numpy if hasattr(numpy, name) else special, name) for name in names}, **own)
 
     def __reduce__(self) -> str:
         # Only NumPy's is ever sent to another process.
@@ -57,7 +61,14 @@ class Namespace:
         return top + self.log(self.exp(terms - top).sum(axis=0))
 
 
-NUMPY = Namespace.of(np, special)
+def _sigmoid(z: Array) -> Array:
+    out = np.negative(z)
+    np.exp(np.minimum(out, 700, out=out), out=out)
+    out += 1
+    return np.reciprocal(out, out=out)
+
+
+NUMPY = Namespace.of(np, special, sigmoid=_sigmoid, relu=lambda z: np.maximum(z, 0.0))
 
 
 def floats(values: object) -> Array:
@@ -89,49 +100,8 @@ def extent(x: Array) -> tuple[float, float]:
     return float(np.fmin.reduce(x, initial=np.inf)), float(np.fmax.reduce(x, initial=-np.inf))
 
 
-def tally(x: Array, weights: Array) -> tuple[Array, Array]:
-    """The distinct values in order, and the weight at each."""
-    if isinstance(x, Chunked):
-        return total(tally, x, weights, merge=lambda a, b: tally(np.append(a[0], b[0]), np.append(a[1], b[1])))
-    values, codes = np.unique(x, return_inverse=True)
-    return values, sum_by(codes, weights)
-
-
 def moments(x: Array, weights: Array) -> tuple[float, float]:
     """The weighted mean and standard deviation."""
     mass = float(weights.sum())
     mean = dot(x, weights) / mass
     return mean, (dot((x - mean) ** 2, weights) / mass) ** 0.5
-
-
-def quantiles(x: Array, weights: Array, p: Array) -> Array:
-    """Weighted quantiles that are values of x, so that a weight of 2 acts as a repeated row."""
-    if isinstance(x, Chunked) or len(x) > 100_000:
-        x, weights = _near_quantiles(kept(x), weights, p)
-    order = np.argsort(x, kind="stable")
-    return floats(x[order[_reaching(weights[order], p)]])
-
-
-def quantile(x: Array, p: float) -> float:
-    """The value at or just below the unweighted quantile."""
-    if not isinstance(x, Chunked):
-        return float(np.quantile(x, p, method="lower"))
-    return float(quantiles(x, np.ones_like(x), np.array([(np.floor((len(x) - 1) * p) + 1) / len(x)]))[0])
-
-
-def _reaching(weights: Array, p: Array) -> Codes:
-    cumulative = np.cumsum(weights)
-    # The nudge keeps rounding in the sum from moving a quantile that falls on a step.
-    return np.asarray(np.searchsorted(cumulative, p * cumulative[-1] * (1 - 1e-11)))
-
-
-def _near_quantiles(x: Array, weights: Array, p: Array) -> tuple[Array, Array]:
-    """Few values with the same quantiles: the line is cut into cells, and those with no quantile become one value."""
-    step = len(x) // int(np.clip(len(x) // 1000, 16 * len(p), 2**20)) + 1
-    edges = np.unique(np.concatenate([[extent(x)[0]], *stream(lambda own: own[::step].copy(), x)]))
-    cells = kept(np.searchsorted(edges[1:], x, "right").astype(np.int32))
-    masses, wanted = sum_by(cells, weights, len(edges)), np.zeros(len(edges), dtype=bool)
-    wanted[_reaching(masses, p)] = True
-    inside = pick(wanted, cells)
-    values, totals = zip(*stream(tally, x[inside], weights[inside]), strict=True)
-    return np.concatenate([*values, edges[~wanted]]), np.concatenate([*totals, masses[~wanted]])

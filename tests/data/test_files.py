@@ -49,3 +49,8 @@ def test_a_stray_word_does_not_turn_amounts_into_a_factor(tmp_path):
     table = read(tmp_path, "amount,value\n" + "".join(f"1,{i}.5\n" for i in range(9)) + "1,tbc\n")
     with pytest.raises(og.DataError, match=r"'value' is not a number.*row 10: 'tbc'"):
         table.is_numeric("value")
+
+
+def test_a_quoted_cell_beyond_the_sniffed_rows_is_read(tmp_path):
+    table = read(tmp_path, "place,amount\n" + "Gent,1204.5\n" * 200_000 + '"Gent",1\n"Liège, Sud","2"\n')
+    assert (table.factor("place").levels, table.numbers("amount")[-1]) == (["Gent", "Liège, Sud"], 2)

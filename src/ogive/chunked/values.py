@@ -29,6 +29,8 @@ class Chunked(np.lib.mixins.NDArrayOperatorsMixin):
     """
 
     strides = ()
+    #: Until one has been made, nothing needs searching for them, which small fits would notice.
+    in_use = False
 
     def __init__(
         self,
@@ -40,6 +42,7 @@ class Chunked(np.lib.mixins.NDArrayOperatorsMixin):
         self.runner, self.pieces, self.function, self.arguments = runner, pieces, function, arguments
         self._sizes: list[int] | None = None
         self.name: str | None = None
+        Chunked.in_use = True
 
     def __array__(self, *_: object, **__: object) -> NoReturn:
         raise TypeError("This step needs all the rows in memory.")
@@ -110,12 +113,12 @@ def _packed(kind: type, *items: Any) -> Any:
 
 
 def is_chunked(value: Any) -> bool:
-    return isinstance(_lifted(value), Chunked)
+    return Chunked.in_use and isinstance(_lifted(value), Chunked)
 
 
 def each(function: Callable[..., T], *arguments: Any) -> T:
     """The function of each chunk of the arguments. Those that are not chunked are the same for all."""
-    lifted = [_lifted(argument) for argument in arguments]
+    lifted = [_lifted(argument) for argument in arguments] if Chunked.in_use else []
     for argument in lifted:
         if isinstance(argument, Chunked):
             return cast(T, Chunked(argument.runner, (), function, lifted))

@@ -1,5 +1,7 @@
 """The commands and their arguments. Each imports what it needs when it runs, so that --help is instant."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -29,10 +31,18 @@ def _examples(*lines: str) -> str:
 
 
 def _run(module: str, function: str, arguments: dict[str, Any]) -> None:
+    # What imports make lasts as long as the process, so collecting garbage among it, then or at exit, is wasted.
+    first = "pandas" not in sys.modules
+    gc.disable()
+    command = getattr(import_module(f"ogive.cli.{module}"), function)
+    if first:
+        gc.freeze()
+        atexit.register(gc.freeze)
+    gc.enable()
     from ogive.cli.reading import cluster
 
     with cluster(arguments.get("scheduler")):
-        getattr(import_module(f"ogive.cli.{module}"), function)(SimpleNamespace(**arguments))
+        command(SimpleNamespace(**arguments))
 
 
 def _version(wanted: bool) -> None:

@@ -14,9 +14,9 @@ from ogive.comparison.candidates import fit_to_all
 from ogive.comparison.contest import Contest, run_contest
 from ogive.comparison.plan import Plan, make_plan
 from ogive.comparison.table import Competitor
-from ogive.data.chunked_table import sample_rows
 from ogive.data.files import answering_to, find_column
 from ogive.data.rows import Roles
+from ogive.data.sampling import sample_rows
 from ogive.data.table import Table, as_table
 from ogive.errors import DataError
 from ogive.storage import save

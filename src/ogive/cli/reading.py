@@ -40,7 +40,7 @@ def cluster(address: str | None) -> Iterator[None]:
     try:
         from distributed import Client
     except ImportError:
-        raise ValueError('--scheduler needs Dask. Install it with: pip install "ogive[dask]"') from None
+        raise ValueError('--scheduler needs Dask. Install it with: pip install "dask[dataframe,distributed]"') from None
     import joblib
 
     with Client(address, timeout=10), joblib.parallel_config("dask"):  # type: ignore[no-untyped-call]

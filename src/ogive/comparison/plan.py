@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ogive.arrays import Mask, quantiles
+from ogive.arrays import Mask
 from ogive.comparison.screening import is_code, is_identifier, is_leak
 from ogive.data.levels import label, plain
 from ogive.data.rows import Roles, read_rows
@@ -13,6 +13,7 @@ from ogive.errors import DataError, FormulaError
 from ogive.families import family_named, likely_family
 from ogive.models.flexible import input_columns
 from ogive.models.folds import training_cover, validation_mask
+from ogive.quantiles import quantiles
 from ogive.terms.automatic import automatic_terms
 from ogive.terms.formula import parse, split_formula
 from ogive.terms.spec import quoted

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import NUMPY, Array, Codes, dot, quantile, sum_by
+from ogive.arrays import NUMPY, Array, Codes, dot, sum_by
 from ogive.data.rows import Rows
 from ogive.diagnostics.ranking import gini
 from ogive.distributions import Distribution
 from ogive.families import Family
+from ogive.quantiles import quantile
 from ogive.scoring import crps, differ_in_atoms, log_score, pit_below, pit_range
 
 #: What `score_rows` gives for a mean alone, and for a law.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ogive.arrays import Codes, Mask
-from ogive.data.dates import read_dates
+from ogive.data.dates import is_spelt_like_a_date, read_dates
 from ogive.data.levels import identity
 from ogive.data.table import Table
 from ogive.errors import DataError
@@ -46,7 +46,8 @@ def holds_text(column: "pd.Series[Any]") -> bool:
 def evident_decimal(cells: pd.DataFrame, usual: str | None) -> str | None:
     """The mark that the first cells use where it cannot be a thousands mark, if they agree. With none, the usual."""
     text = [column.astype("string[pyarrow]") for _, column in cells.head(1000).items() if holds_text(column)]
-    bare = _bare(tidy(pd.concat(text, ignore_index=True))) if text else pd.Series(dtype="string[pyarrow]")
+    shapes = pd.concat([*text, pd.Series(dtype="string[pyarrow]")]).str.replace("[2-9]", "1", regex=True)
+    bare = _bare(tidy(shapes.drop_duplicates()))
     reads = [_matching(bare, _number(mark)) for mark in ".,"]
     marks = [mark for mark, mine, other in zip(".,", reads, reads[::-1], strict=True) if (mine & ~other).any()]
     return usual if not marks else marks[0] if len(marks) == 1 else None
@@ -80,15 +81,22 @@ def tidy(text: "pd.Series[Any]", keep_words: bool = False) -> "pd.Series[Any]":
 def typed(table: Table, name: str, spelling: Spelling, likely_decimal: str | None) -> "pd.Series[Any]":
     """The column as numbers, dates or levels. `likely_decimal` settles only what the column itself leaves open."""
     column, decimal = table.column(name), spelling.decimal
-    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    fraction = r"(?:\.\d+)?(?:[eE][-+]?\d+)?" * ((decimal or likely_decimal) == ".")
+    plain = rf"-?(?:0|[1-9]\d{{0,14}}){fraction}"
+    # Plain numbers that seldom repeat are quickest read as they stand.
+    head = column[:200].astype("string[pyarrow]")
+    direct = head.nunique() > 150 and _matching(head.dropna(), plain).all()
+    codes, distinct = (np.arange(len(column)), column.array) if direct else pd.factorize(column, use_na_sentinel=False)
     text = pd.Series(distinct).astype("string[pyarrow]")
 
     def spread(values: "pd.Series[Any]") -> "pd.Series[Any]":
         return values.take(codes).set_axis(column.index).rename(name)
 
-    fraction = r"(?:\.\d+)?(?:[eE][-+]?\d+)?" * ((decimal or likely_decimal) == ".")
-    if (_matching(text, rf"-?(?:0|[1-9]\d{{0,14}}){fraction}") | text.isna().to_numpy()).all():
+    if (_matching(text, plain) | text.isna().to_numpy()).all():
         return spread(pd.Series(text.astype("float64[pyarrow]").to_numpy(dtype=np.float64, na_value=np.nan)))
+    if direct:
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+        text = pd.Series(distinct).astype("string[pyarrow]")
     text = tidy(text)
     given, counts = text.notna().to_numpy(), np.bincount(codes, minlength=len(text))
     if _matching(text, "(?i)true|false")[given].all() and given.any():
@@ -160,9 +168,9 @@ def as_dates(table: Table, name: str, required: bool, day_first: bool | None = N
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
     text = tidy(pd.Series(distinct).astype("string[pyarrow]"))
     given = text.notna().to_numpy()
-    if not required and not read_dates(text[given][:20], day_first)[1].mean() > 0.7:
+    if not required and sum(map(is_spelt_like_a_date, text[given][:20])) <= 0.7 * min(given.sum(), 20):
         return None
-    dates, _, doubt = read_dates(text, day_first)
+    dates, doubt = read_dates(text, day_first)
     remedy = "Say which with --dates day-first or --dates month-first, or write them as 2024-01-31."
     table.require(name, ~(given & doubt)[codes], "has dates whose day and month can be read either way round", remedy)
     table.require(name, (dates.notna().to_numpy() | ~given)[codes], "is not a date")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ogive.arrays import Array, Codes, Mask
-from ogive.chunked import Bundle, Chunked, each, gathered, kept, positions, stream, total
+from ogive.chunked import Bundle, Chunked, each, gathered, kept, stream, total
 from ogive.data.levels import Factor, Level, identity, in_order, label
 from ogive.data.table import Table, as_column
 from ogive.errors import DataError
@@ -52,7 +52,9 @@ class ChunkedTable(Table, Bundle):
                 getattr(self.dtype(name), "ordered", False),
             )
             return pd.Series(values, self.index, name=name)
-        return pd.Series(np.concatenate(list(stream(Table.numbers, self.chunks, name))), self.index, name=name)
+        if self.is_date(name):
+            return pd.concat(list(stream(Table.column, self.chunks, name)))
+        return pd.Series(gathered(self.numbers(name)), self.index, name=name)
 
     def in_memory(self) -> Table:
         return self.derived(self.names, self.column, self.index)
@@ -60,14 +62,15 @@ class ChunkedTable(Table, Bundle):
     def _kind(self, name: str) -> tuple[bool, Any]:
         self.require_column(name)
 
-        def own(part: Table) -> list[tuple[bool, Any]]:
-            dtype = np.dtype("M8[us]") if part.is_date(name) else part.dtype(name)
-            # A chunk in which the column is empty has no say.
-            return [(part.is_numeric(name), dtype)] * bool(part.column(name).notna().any())
-
         if name not in self._kinds:
-            kinds = total(own, self.chunks, merge=lambda a, b: sorted(a + b, key=operator.itemgetter(0))[:1])
+            # Reading may be slow, so a column's numbers are kept while its kind is found.
+            read: Any = kept(each(_kind_and_numbers, self.chunks, name))
+            kinds = total(
+                operator.itemgetter(0), read, merge=lambda a, b: sorted(a + b, key=operator.itemgetter(0))[:1]
+            )
             self._kinds[name] = kinds[0] if kinds else (True, np.dtype(float))
+            if self._kinds[name][0]:
+                self._hold(name, each(operator.itemgetter(1), read))
         return self._kinds[name]
 
     def is_numeric(self, name: str) -> bool:
@@ -80,12 +83,12 @@ class ChunkedTable(Table, Bundle):
         return self._kind(name)[1]
 
     def numbers(self, name: str) -> Array:
-        if name not in self._numbers:
-            self.require_column(name)
-            numbers: Any = each(Table.numbers, self.chunks, name)
-            numbers._sizes = self.chunks.sizes
-            self._numbers[name] = kept(numbers)
+        if not self.is_numeric(name) and name not in self._numbers:
+            self._hold(name, kept(each(Table.numbers, self.chunks, name)))
         return self._numbers[name]
+
+    def _hold(self, name: str, numbers: Any) -> None:
+        numbers._sizes, self._numbers[name] = self.chunks.sizes, numbers
 
     def series(self, name: str) -> "pd.Series[Any]":
         column: Any = each(np.asarray, self.numbers(name))
@@ -154,6 +157,14 @@ class ChunkedTable(Table, Bundle):
         raise AssertionError("No chunk had the fault.")
 
 
+def _kind_and_numbers(part: Table, name: str) -> tuple[list[tuple[bool, Any]], Array | None]:
+    """A chunk in which the column is empty has no say in its kind."""
+    if part.column(name).isna().all():
+        return [], np.full(len(part), np.nan)
+    dtype = np.dtype("M8[us]") if part.is_date(name) else part.dtype(name)
+    return [(part.is_numeric(name), dtype)], part.numbers(name) if part.is_numeric(name) else None
+
+
 def _keyed(part: Table, name: str, key: Callable[[Level], str]) -> tuple[Factor, list[str]]:
     return part.factor(name), [key(level) for level in part.factor(name).levels]
 
@@ -169,24 +180,3 @@ def _sorted_values(x: Array) -> Array:
 def _positions(x: Array, values: Array) -> Codes:
     codes, own = pd.factorize(x, use_na_sentinel=False)
     return np.searchsorted(values, own).astype(np.int32)[codes]
-
-
-def scattered(rows: Codes, seed: int | None) -> Array:
-    """A uniform number for each position, the same however the rows are cut into chunks."""
-    # SplitMix64's mixing function.
-    x = rows.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.random.default_rng(seed).integers(
-        2**63, dtype=np.uint64
-    )
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        x = (x ^ (x >> np.uint64(shift))) * np.uint64(factor)
-    return (x >> np.uint64(11)) / 2.0**53
-
-
-def random_rows(rows: Any, about: float, seed: int | None) -> Mask:
-    """Marks about this many of the rows of an array or a table."""
-    return scattered(positions(rows), seed) < about / len(rows)
-
-
-def sample_rows(table: Table, about: int, seed: int | None) -> Table:
-    """About this many rows at random, or all if there are no more, in memory."""
-    return (table if len(table) <= about else table.take(np.flatnonzero(random_rows(table, about, seed)))).in_memory()

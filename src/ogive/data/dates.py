@@ -1,5 +1,6 @@
 """Dates in their common spellings. Day and month are never swapped on a guess."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -43,8 +44,13 @@ _MONTHS = {
 } | {f"{month:0{width}}": month for month in range(1, 32) for width in (1, 2)}
 
 
-def read_dates(text: "pd.Series[Any]", day_first: bool | None) -> "tuple[pd.Series[Any], pd.Series[bool], bool]":
-    """The dates as the clock showed them, which cells are spelt like dates, and whether day and month are in doubt."""
+def is_spelt_like_a_date(cell: str) -> bool:
+    found = (re.fullmatch(spelling + _TIME, cell.lower()) for spelling in _SPELLINGS)
+    return any(own and own.groupdict().get("month", "1") in _MONTHS for own in found)
+
+
+def read_dates(text: "pd.Series[Any]", day_first: bool | None) -> "tuple[pd.Series[Any], bool]":
+    """The dates as the clock showed them, and whether day and month are in doubt."""
     lower = text.astype(object).str.lower()
     parts = pd.DataFrame(index=text.index, columns=["year", "month", "day", "quarter", "time", "mark"], dtype=object)
     for spelling in _SPELLINGS:
@@ -66,4 +72,4 @@ def read_dates(text: "pd.Series[Any]", day_first: bool | None) -> "tuple[pd.Seri
     dates = pd.to_datetime(pd.DataFrame({"year": year, "month": month, "day": day}), errors="coerce")
     clock = parts["time"].fillna("0:00")
     times = {time: pd.to_datetime(f"1970-01-01 {time}", errors="coerce") for time in clock.unique()}
-    return dates + (pd.to_datetime(clock.map(times)) - pd.Timestamp(0)).dt.as_unit("us"), parts["year"].notna(), doubt
+    return dates + (pd.to_datetime(clock.map(times)) - pd.Timestamp(0)).dt.as_unit("us"), doubt

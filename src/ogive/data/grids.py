@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import lzma
+import re
 import sys
 import zipfile
 import zlib
@@ -28,6 +29,7 @@ MOST_WORKBOOK_BYTES = 2**31
 #: Text up to this size is held in memory, and beyond it is read in chunks.
 LARGE_TEXT = 100_000_000
 _HEAD = 2000
+_BLANK_LINE = re.compile("\n[ \t\x1a]*(?=\n)")
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,9 @@ def _copy_as_utf8(path: Path, encoding: str | None, plain: Path) -> None:
         with io.BufferedReader(source) as raw:
             # Without a name, the byte-order mark tells the encoding, and otherwise it is UTF-8.
             encoding = encoding or json.detect_encoding(raw.peek(4)[:4])
-            with plain.open("w", encoding="utf-8", newline="\n") as out:
-                out.writelines(line for line in io.TextIOWrapper(raw, encoding) if line.strip(" \t\n\x1a"))
+            with plain.open("w", encoding="utf-8", newline="\n") as out, io.TextIOWrapper(raw, encoding) as text:
+                while lines := text.read(2**22) + text.readline():
+                    out.write(_BLANK_LINE.sub("", f"\n{lines}\n")[1:])
     except (UnicodeError, LookupError) as error:
         raise DataError(
             f"{path} is not {encoding} text ({error}). Name its encoding, as in --encoding cp1252."
@@ -78,16 +81,18 @@ def read_delimited(path: Path, spelling: Spelling, scratch: Path) -> Grid:
     import duckdb
 
     _copy_as_utf8(path, spelling.encoding, plain := scratch / "table.csv")
-    large = plain.stat().st_size > LARGE_TEXT
-    source = f"(?, all_varchar = true, header = false, comment = '', sample_size = {200_000 if large else -1})"
+    size = plain.stat().st_size
+    large, whole = size > LARGE_TEXT, size < 2_000_000
+    source = f"?, all_varchar = true, header = false, comment = '', sample_size = {-1 if whole else 10_000}"
     settings: Any = {"memory_limit": "600MB", "temp_directory": str(scratch)} if large else {}
     with duckdb.connect(config=settings | {"autoinstall_known_extensions": False}) as connection:
         try:
             connection.execute("set enable_progress_bar = false")
-            separator, skipped = connection.execute(
-                f"select Delimiter, SkipRows from sniff_csv{source}", [str(plain)]
-            ).fetchall()[0]
-            rows: Any = connection.sql(f"from read_csv{source}", params=[str(plain)])
+            sniffed = connection.execute(f"select Delimiter, SkipRows, Quote from sniff_csv({source})", [str(plain)])
+            separator, skipped, quote = sniffed.fetchall()[0]
+            # The first quoted cell may lie beyond the rows that were sniffed.
+            source += "" if whole or quote in ('"', "'") else """, quote = '"', escape = '"' """
+            rows: Any = connection.sql(f"from read_csv({source}, hive_partitioning = false)", params=[str(plain)])
             if skipped > 10:
                 raise duckdb.Error(f"The first {skipped:,} lines have another number of cells than the rest")
             if not large:
@@ -111,7 +116,8 @@ def _to_parquet(batches: Any, path: Path, target: Path) -> pd.DataFrame:
     cells = batch.slice(0, _HEAD).to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
     top, names = _header(cells, path)
     schema = pyarrow.schema([(name, pyarrow.string()) for name in names.values()])
-    with parquet.ParquetWriter(target, schema) as writer:
+    repeating = [name for key, name in names.items() if cells[key].nunique() < len(cells) / 2]
+    with parquet.ParquetWriter(target, schema, use_dictionary=repeating, write_statistics=False) as writer:
         for part in (own for source in ([batch.slice(top + 1)], batches) for own in source):
             part = pyarrow.record_batch(part.select(list(names)).columns, schema)
             filled = np.logical_or.reduce([compute.is_valid(column).to_numpy(False) for column in part.columns])

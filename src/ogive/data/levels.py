@@ -28,7 +28,7 @@ def plain(value: object) -> Level:
         return int(value)
     if isinstance(value, float | np.floating):
         # Through text, a float32 0.1 becomes the float64 0.1.
-        number = float(str(value))
+        number = float(value if isinstance(value, float) else str(value))
         return int(number) if number.is_integer() else number
     return str(value)
 

@@ -23,6 +23,7 @@ from ogive.errors import DataError, listing
 SUFFIXES = (".parquet", ".pq", ".parq")
 #: Row groups are joined up to this many rows, and one of over four times as many is split.
 CHUNK_ROWS = 500_000
+_TEXT = dict.fromkeys([pyarrow.string(), pyarrow.large_string()], pd.StringDtype("pyarrow"))
 
 
 @dataclass(frozen=True)
@@ -43,14 +44,18 @@ class _Piece:
         with _reading(self.name), parquet.ParquetFile(self.file) as plain:
             if name not in plain.schema_arrow.names:
                 raise DataError(f"Column '{name}' is not in {self.name}.")
-            text = [name] * (str(plain.schema_arrow.field(name).type) in ("string", "large_string"))
+            group = plain.metadata.row_group(self.groups[0])
+            stored = [own for own in map(group.column, range(group.num_columns)) if own.path_in_schema == name]
+            # Text that takes a few bytes a row is stored as codes, and is quickest read as such.
+            coded = bool(stored) and stored[0].total_uncompressed_size < 4 * group.num_rows
+            text = [name] * (coded and str(plain.schema_arrow.field(name).type) in ("string", "large_string"))
             with parquet.ParquetFile(
                 self.file, metadata=plain.metadata, read_dictionary=text, page_checksum_verification=True
             ) as file:
                 column = file.read_row_groups(self.groups, [name], use_threads=False).column(name)
             # Whole numbers with gaps would otherwise become floats, and long ones would lose digits.
             nullable = {column.type: pd.Int64Dtype()} if column.null_count and column.type == pyarrow.int64() else {}
-            return column.to_pandas(types_mapper=nullable.get)  # type: ignore[no-any-return]
+            return column.to_pandas(types_mapper=(nullable | _TEXT).get)  # type: ignore[no-any-return]
 
 
 @contextmanager

@@ -62,6 +62,11 @@ class Rows(Bundle):
             )
         return part
 
+    def collapsed(self) -> "Rows":
+        """With each constant column as one value, so that a density's costly terms in it are worked out once."""
+        names = [name for name in ("exposure", "weights", "spread") if getattr(self, name).strides == (0,)]
+        return self.but(**{name: getattr(self, name)[:1] for name in names})
+
     def in_memory(self) -> "Rows":
         return Rows(*(gathered(getattr(self, field.name)) for field in fields(self)))
 

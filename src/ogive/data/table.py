@@ -44,6 +44,7 @@ class Table:
         self._raw: Mapping[str, Callable[[], Any]] = {}
         self._columns: dict[str, pd.Series[Any]] = {}
         self._numbers: dict[str, Array] = {}
+        self._inferred: dict[str, str] = {}
         self._factors: dict[str, Factor] = {}
         self._distinct: dict[str, tuple[Codes, Array]] = {}
 
@@ -100,11 +101,16 @@ class Table:
 
     def is_numeric(self, name: str) -> bool:
         """Whether a bare column is a number or a date, rather than a factor."""
-        column = self.column(name)
-        return infer_dtype(column, skipna=True) in _NUMERIC | _DATES
+        return self._holds(name) in _NUMERIC | _DATES
+
+    def _holds(self, name: str) -> str:
+        if name not in self._inferred:
+            text = isinstance(self.dtype(name), pd.StringDtype) and len(self)
+            self._inferred[name] = "string" if text else infer_dtype(self.column(name), skipna=True)
+        return self._inferred[name]
 
     def is_date(self, name: str) -> bool:
-        return self.dtype(name).kind in "MO" and infer_dtype(self.column(name), skipna=True) in _DATES
+        return self._holds(name) in _DATES
 
     def numbers(self, name: str) -> Array:
         """Finite values, and NaN where missing. A date is a number of years."""
@@ -144,7 +150,7 @@ class Table:
     def few_values(self, name: str, most: int) -> Array | None:
         """The values of `distinct`, or None if there are more than `most`."""
         x = self.numbers(name)
-        if len(x) > 8 * most and len(pd.unique(x[:: len(x) // (4 * most)])) > most:
+        if len(x) > 2 * most and len(pd.unique(x[:: len(x) // (2 * most)])) > most:
             return None
         values = self.distinct(name)[1]
         return values if len(values) <= most else None

@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -84,6 +84,10 @@ def write_delimited(parts: Iterable[pd.DataFrame], file: IO[bytes], separator: s
             return pyarrow.array(column.to_pandas().astype("string"))
         if not (pyarrow.types.is_string(column.type) or pyarrow.types.is_large_string(column.type)):
             return column
+        with suppress(pyarrow.ArrowInvalid):
+            column[:100].cast("float64")
+            if compute.all(compute.is_finite(column.cast("float64"))).as_py():
+                return column
         risky = compute.match_substring_regex(column, f"^{FORMULA_START}")
         if not compute.any(risky).as_py():
             return column

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import Array, Codes, dot, quantiles, sum_by
+from ogive.arrays import Array, Codes, dot, sum_by
 from ogive.chunked import is_chunked, kept
 from ogive.diagnostics.calibration import Predictor
 from ogive.diagnostics.groups import by_group, equal_bins, expected_rate, ranks
 from ogive.errors import DataError
+from ogive.quantiles import quantiles
 
 
 def gini(actual: Array, predicted: Array, volume: Array) -> float:

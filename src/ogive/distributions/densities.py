@@ -71,6 +71,9 @@ def tweedie_series(xp: Namespace, y: Array, dispersion: Number, power: Number, t
     peak = y ** (2 - power) / (dispersion * (2 - power))
     stride = xp.where(peak < 25, 1.0, xp.maximum(xp.floor(xp.sqrt(peak / (1 + shape)) / 1.2), 1.0))
     first = xp.maximum(xp.floor(peak) - stride * (terms // 2 - 2), 1.0)
+    if isinstance(peak, np.ndarray) and (first * stride == 1).all():
+        # All the rows then share their gamma functions.
+        first = stride = np.ones(1)
     j = first + stride * np.arange(terms, dtype=np.float32).reshape(-1, *[1] * peak.ndim)
     log_z = (1 + shape) * xp.log(peak) + shape * xp.log(shape)
     return xp.log_sum_exp(j * log_z - xp.gammaln(j + 1) - xp.gammaln(j * shape)) + xp.log(stride / y)

@@ -131,13 +131,16 @@ def log_density(y: Array, mean: Array, dispersion: Number, power: Number) -> Arr
 def series(y: Array, dispersion: Array, power: Array) -> Array:
     """`densities.tweedie_series`, in bounded memory and with no more terms than count."""
     out = np.empty(len(y))
-    few = y ** (2 - power) / (dispersion * (2 - power)) < 2.5
+    peak, shared = y ** (2 - power) / (dispersion * (2 - power)), (power == power[:1]).all()
 
     def fill(job: tuple[Codes, int]) -> None:
         rows, terms = job
-        out[rows] = densities.tweedie_series(NUMPY, y[rows], dispersion[rows], power[rows], terms)
+        out[rows] = densities.tweedie_series(
+            NUMPY, y[rows], dispersion[rows], power[:1] if shared else power[rows], terms
+        )
 
-    groups = ((np.flatnonzero(few), 20), (np.flatnonzero(~few), 64))
+    sizes = np.searchsorted([2.5, 25], peak, "right")
+    groups = [(np.flatnonzero(sizes == size), terms) for size, terms in enumerate((20, 64, 64))]
     threaded(fill, [(rows[part], terms) for rows, terms in groups for part in ranges(0, len(rows), 2048)])
     return out
 

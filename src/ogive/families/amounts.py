@@ -2,18 +2,20 @@
 
 from dataclasses import dataclass, replace
 from operator import itemgetter
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
 from ogive import distributions as laws
-from ogive.arrays import NUMPY, Array, Namespace, Number, dot, tally
+from ogive.arrays import NUMPY, Array, Namespace, Number, dot
 from ogive.chunked import each, kept
 from ogive.data.rows import Rows
 from ogive.distributions import densities
 from ogive.distributions.tweedie import log_density as tweedie_log_density
 from ogive.distributions.tweedie import series as tweedie_series
-from ogive.families.base import Family, maximise
+from ogive.families.base import Family
+from ogive.families.peaks import joint_peak, maximise
+from ogive.quantiles import tally
 
 
 @dataclass(frozen=True)
@@ -191,7 +193,19 @@ class Tweedie(Family):
             return at(_power(logit)).log_likelihood(rows, mu)
 
         # Near 1 the likelihood has a spike at every common divisor of the amounts, so the search stops short.
-        best = maximise(likelihood, np.log((self.power - 1) / (2 - self.power)), -3.0, 4.6)
+        start, low, high = np.log((self.power - 1) / (2 - self.power)), -3.0, 4.6
+        if not hold_dispersion:
+            # Measured at the typical rate, the dispersion barely moves with the power.
+            size, first = np.log(self.average(rows)), at(self.power)
+
+            def family(logit: float, level: float) -> Family:
+                return replace(self, power=_power(logit), dispersion=float(np.exp(level - _power(logit) * size)))
+
+            x = np.array([start, np.log(first.dispersion) + self.power * size])
+            bounds = np.array([low, x[1] - 5]), np.array([high, x[1] + 5])
+            if (peak := joint_peak(lambda *x: family(*x).log_likelihood(rows, mu), x, *bounds)) is not None:
+                return cast(Self, family(*peak))
+        best = maximise(likelihood, start, low, high)
         return replace(self, power=_power(best), dispersion=at(_power(best)).dispersion)
 
     def _best_dispersion(self, rows: Rows, mu: Array, least: float) -> float:
@@ -210,6 +224,7 @@ class Tweedie(Family):
         if start < 1e6 * least:
             return start
         start *= (p - 1) / 2 if len(rate) < len(rows) / 2 else 1
+        start = self.dispersion if self.dispersion != 1 and 0.1 < self.dispersion / start < 10 else start
         return float(np.exp(maximise(likelihood, np.log(start), np.log(least), np.log(start) + 20)))
 
 

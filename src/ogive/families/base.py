@@ -1,7 +1,6 @@
 """What a family gives the learners."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -125,6 +124,7 @@ class Family(ABC):
 
     @summed
     def log_likelihood(self, rows: Rows, mu: Array) -> float:
+        rows = rows.collapsed()
         return dot(rows.repeats, self.log_density(NUMPY, rows, mu, self.dispersion * rows.spread))
 
     @summed
@@ -183,22 +183,3 @@ class Family(ABC):
 
 def _is_one(values: Array) -> bool:
     return values.strides == (0,) and bool((values[:1] == 1).all())
-
-
-def maximise(function: Callable[[float], float], start: float, low: float, high: float) -> float:
-    """The peak of a smooth function of one variable, by Newton's method on differences, within bounds."""
-    x, h = float(np.clip(start, low, high)), 1e-3
-    value = function(x)
-    for _ in range(100):
-        right, left = function(x + h), function(x - h)
-        slope, curve = (right - left) / (2 * h), (right - 2 * value + left) / h**2
-        step = float(np.clip(-slope / curve if curve < 0 else np.sign(slope) * 2, -2, 2))
-        step = float(np.clip(x + step, low, high)) - x
-        if abs(step) < 1e-4:
-            return x + step
-        while not (moved := function(x + step)) > value:
-            step /= 2
-            if abs(step) < 1e-5:
-                return x
-        x, value = x + step, moved
-    return x

@@ -10,8 +10,9 @@ from ogive.arrays import Array, Namespace, Number, dot
 from ogive.data.rows import Roles, Rows
 from ogive.data.table import Table
 from ogive.distributions import densities
-from ogive.families.base import Family, maximise
+from ogive.families.base import Family
 from ogive.families.links import LOG, LOGIT, Link
+from ogive.families.peaks import maximise
 
 
 @dataclass(frozen=True)

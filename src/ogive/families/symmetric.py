@@ -1,17 +1,19 @@
 """Families of responses on the whole real line."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
 from ogive import distributions as laws
-from ogive.arrays import NUMPY, Array, Namespace, Number, dot, quantile
+from ogive.arrays import NUMPY, Array, Namespace, Number, dot
 from ogive.chunked import kept
 from ogive.data.rows import Rows
 from ogive.distributions import densities
-from ogive.families.base import Family, maximise
+from ogive.families.base import Family
 from ogive.families.links import IDENTITY, Link
+from ogive.families.peaks import joint_peak, maximise
+from ogive.quantiles import quantile
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,16 @@ class StudentT(_Symmetric):
         return super().pearson(rows, mu) * (self.df - 2) / self.df
 
     def fit_shape(self, rows: Rows, mu: Array, hold_dispersion: bool = False) -> Self:
-        latest = [self]
+        latest = [self if hold_dispersion else self.fit_dispersion(rows, mu)]
+
+        def at(log_excess: float, log_dispersion: float) -> Family:
+            return replace(self, df=2 + float(np.exp(log_excess)), dispersion=float(np.exp(log_dispersion)))
+
+        if not hold_dispersion:
+            x = np.log([self.df - 2, latest[0].dispersion])
+            bounds = np.array([-3.0, x[1] - 1.5]), np.array([7.0, x[1] + 1.5])
+            if (peak := joint_peak(lambda *x: at(*x).log_likelihood(rows, mu), x, *bounds)) is not None:
+                return cast(Self, at(*peak))
 
         def likelihood(log_excess: float) -> float:
             family = replace(latest[0], df=2 + float(np.exp(log_excess)))

@@ -8,8 +8,8 @@ import numpy as np
 
 from ogive.arrays import Codes, Mask
 from ogive.chunked import is_chunked, kept, pick, positions
-from ogive.data.chunked_table import random_rows, scattered
 from ogive.data.rows import Rows, read_complete
+from ogive.data.sampling import random_rows, scattered
 from ogive.data.table import Table
 from ogive.errors import DataError
 

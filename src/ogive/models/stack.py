@@ -11,7 +11,7 @@ from scipy import optimize
 from sklearn.base import clone
 
 from ogive.arrays import Array, floats
-from ogive.data.chunked_table import sample_rows
+from ogive.data.sampling import sample_rows
 from ogive.data.table import as_column, as_table
 from ogive.distributions import Mixture
 from ogive.errors import FitError

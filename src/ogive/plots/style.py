@@ -59,12 +59,11 @@ def plain_numbers(value: float, _: object) -> str:
 def volume_bars(ax: Axes, x: Any, volume: Any) -> None:
     """Bars along the foot of the axes, on a scale of their own."""
     bars, gaps = ax.twinx(), np.diff(x)
-    bars.bar(
-        x,
-        volume,
-        0.8 * np.minimum(np.append(gaps, gaps[-1]), np.append(gaps[0], gaps)) if len(gaps) else 0.8,
-        color="#DDDDDD",
-    )
+    half = 0.4 * (np.minimum(np.append(gaps, gaps[-1]), np.append(gaps[0], gaps)) if len(gaps) else 1)
+    heights = np.column_stack([volume, np.zeros(len(x))]).ravel()[:-1]
+    edges = np.column_stack([x - half, x + half]).ravel()
+    bars.fill_between(edges, np.append(heights, 0), step="post", color="#DDDDDD", linewidth=0)
+    bars.locator_params("y", nbins=4)
     bars.set(ylim=(0, 3 * max(np.max(volume), 1e-300)), ylabel="Volume (bars)", zorder=ax.get_zorder() - 1)
     bars.yaxis.set_major_formatter(plain_numbers)
     bars.spines["top"].set_visible(False)

@@ -10,8 +10,8 @@ import pandas as pd
 
 from ogive.arrays import Array, dot, floats
 from ogive.chunked import stream
-from ogive.data.chunked_table import sample_rows
 from ogive.data.rows import read_amount
+from ogive.data.sampling import sample_rows
 from ogive.data.table import Table
 from ogive.distributions import Distribution
 from ogive.pricing.dislocation import dislocation

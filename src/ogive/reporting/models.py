@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ogive import diagnostics, plots
-from ogive.data.chunked_table import sample_rows
+from ogive.data.sampling import sample_rows
 from ogive.data.table import Table
 from ogive.models import GLM, Credibility, Model
 from ogive.pricing import rating_tables

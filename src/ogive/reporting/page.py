@@ -14,8 +14,10 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
 
 from ogive.data.writing import replacing
+from ogive.plots.style import text
 
 
 @dataclass(frozen=True)
@@ -66,12 +68,12 @@ def picture(draw: Callable[..., Any], *arguments: Any, title: str | None = None,
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure, out = Figure((10.2, 3.8) if wide else (5, 3.4), layout="constrained"), io.BytesIO()
+        figure, out = Figure((10.2, 3.8) if wide else (5, 3.4)), io.BytesIO()
         ax = draw(*arguments, ax=figure.subplots())
         if title is not None:
-            from ogive.plots.style import text
-
             ax.set_title(text(title))
+        # One pass here costs half of what a layout that the figure keeps would.
+        TightLayoutEngine(pad=0.4).execute(figure)
         figure.savefig(out, format="svg", dpi=150, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     return Picture(
         f"{ax.get_title()}: {ax.get_ylabel()} against {ax.get_xlabel()}",

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ogive import plots
-from ogive.data.chunked_table import sample_rows
+from ogive.data.sampling import sample_rows
 from ogive.pricing.review import Review
 from ogive.reporting import sections
 from ogive.reporting.models import MOST_ROWS

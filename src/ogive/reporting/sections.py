@@ -11,7 +11,7 @@ import pandas as pd
 
 from ogive import diagnostics, plots
 from ogive.chunked import total
-from ogive.data.chunked_table import sample_rows
+from ogive.data.sampling import sample_rows
 from ogive.data.table import Table
 from ogive.models import Model
 from ogive.models.base import Recorded

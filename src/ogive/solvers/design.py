@@ -21,6 +21,7 @@ from ogive.threads import ranges, threaded, usable_cores
 T = TypeVar("T")
 
 _CHUNK = 32_768
+_Slots = tuple[Array, Codes, Array, Codes, Array]
 
 
 class Design:
@@ -76,13 +77,13 @@ class Design:
         part._by_level = part._order_by_level()
         return part
 
-    def _slots(self, rows: slice) -> tuple[Array, Codes, Array, Codes, Array]:
+    def _slots(self, rows: slice) -> _Slots:
         return self.dense[rows], self.codes[rows], self.values[rows], self.group[rows], self.slope[rows]
 
-    def _sorted_slots(self, rows: slice) -> tuple[Codes, list[Any]]:
+    def _sorted_slots(self, rows: slice) -> tuple[Codes, _Slots]:
         """A run of the rows in the order of their levels, and their slots."""
         some = self._by_level[rows].astype(np.intp)
-        return some, [own.take(some, axis=0) if len(own) else own for own in self._slots(slice(None))]
+        return some, cast(_Slots, [own.take(some, axis=0) if len(own) else own for own in self._slots(slice(None))])
 
     def _lanes(self, work: Callable[[Iterator[slice]], T], size: int = _CHUNK) -> list[T]:
         """Give each core a run of chunks, so that it needs just one set of sums."""

@@ -5,12 +5,27 @@ among the last `values.shape[1]` slots. Sums are "raw": by row of the tables, th
 largest factor has slots of its own: `group`, and `slope` if it has one, with a raw entry for each of the two.
 """
 
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
 import numba
 import numpy as np
 
 from ogive.arrays import Array, Codes, Mask
 
-_compiled = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _compiled(function: F) -> F:
+    """Numba keeps the code beside this file or, if that is read-only, in the user's cache folder."""
+    kernel = numba.njit(function, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+    # With nowhere to write, it is compiled in each process.
+    with suppress(RuntimeError):
+        kernel.enable_caching()
+    return cast(F, kernel)
+
+
 # Unsigned indices spare every look-up a test for wrapping round.
 _at = np.uint32
 

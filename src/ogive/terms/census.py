@@ -87,9 +87,8 @@ def _axis(name: str, uses: Sequence[tuple[Variable, TermSpec]], table: Table, vo
     else:
         grid = _grid(low, high)
         position = (x - grid[0]) / (grid[1] - grid[0])
-    missing = np.isnan(position)
-    codes = np.where(missing, len(grid), position + 0.5).astype(np.int32)
-    return Axis([*map(plain, grid), *[None] * bool(missing.any())], True), codes
+    listed = [*map(plain, grid.tolist()), *[None] * bool(np.isnan(x).any())]
+    return Axis(listed, True), np.fmin(position + 0.5, len(grid)).astype(np.intp)
 
 
 def _grid(low: float, high: float) -> Array:

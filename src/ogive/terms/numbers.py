@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ogive.arrays import Array, Mask, dot, floats, moments, quantiles, sum_by, tally
+from ogive.arrays import Array, Mask, dot, floats, moments, sum_by
 from ogive.chunked import filled, pick
 from ogive.data.levels import label, plain
 from ogive.data.table import Table
 from ogive.errors import DataError, listing, warn
+from ogive.quantiles import quantiles, tally
 from ogive.terms.block import Block
 from ogive.terms.factors import MISSING_REMEDY
 from ogive.terms.spec import Variable

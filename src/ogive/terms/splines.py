@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import Array, Mask, floats, quantiles, sum_by
+from ogive.arrays import Array, Mask, floats, sum_by
 from ogive.data.table import Table
 from ogive.errors import DataError
+from ogive.quantiles import quantiles
 from ogive.terms.block import Block
 from ogive.terms.numbers import FEW_VALUES, Basis, spread_of
 from ogive.terms.spec import Variable

@@ -91,7 +91,7 @@ class Neural(Flexible):
             )[depth].T
 
         with single_threaded_blas():
-            return np.concatenate(threaded(run, ranges(0, len(codes), 1024)), axis=1)
+            return np.concatenate(threaded(run, ranges(0, len(codes), 512)), axis=1)
 
     @abstractmethod
     def _rescale(self, ratio: float) -> None:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ogive.arrays import NUMPY, Array, dot, floats, quantiles
+from ogive.arrays import NUMPY, Array, dot, floats
 from ogive.data.rows import Rows
 from ogive.models.neural.components import Constants, MixtureHead, Units
+from ogive.quantiles import quantiles
 
 #: The shares of the claims that lie above the layers' edges. An edge needs `_FEWEST` claims above it.
 _EDGES = 0.1 * 3.0 ** -np.arange(8)

@@ -5,11 +5,12 @@ from operator import itemgetter
 
 import numpy as np
 
-from ogive.arrays import Array, Codes, floats, moments, quantiles, sum_by
+from ogive.arrays import Array, Codes, floats, moments, sum_by
 from ogive.chunked import each, filled, kept, summed
 from ogive.data.rows import Rows
 from ogive.data.table import Table
 from ogive.models.flexible import input_columns
+from ogive.quantiles import quantiles
 from ogive.terms.factors import MISSING_REMEDY, Levels
 from ogive.terms.numbers import FEW_VALUES, Steps, read_numbers, spread_of
 from ogive.terms.spec import Formula, Variable

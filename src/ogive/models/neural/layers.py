@@ -53,10 +53,16 @@ class Layers:
     ) -> list[Array]:
         """The inputs, each hidden layer, and the outputs. `masks` multiply the hidden layers, for dropout."""
         owner, (start, mean, weight) = pieces[:-3], pieces[-3:]
-        numbers = (xp.clip(positions @ owner - start, 0.0, 1.0) - mean) * weight
+        # In place, where the arrays allow it.
+        numbers = positions @ owner
+        numbers -= start
+        numbers = xp.clip(numbers, 0.0, 1.0)
+        numbers -= mean
+        numbers *= weight
         values = [xp.concatenate([numbers, parts[0][codes].reshape(len(codes), self.slots * EMBEDDING)], axis=1)]
         for depth, mask in enumerate(masks):
-            values.append(
-                ACTIVATIONS[self.activation](xp, values[-1] @ parts[2 * depth + 1] + parts[2 * depth + 2]) * mask
-            )
+            hidden = values[-1] @ parts[2 * depth + 1]
+            hidden += parts[2 * depth + 2]
+            hidden = ACTIVATIONS[self.activation](xp, hidden)
+            values.append(hidden if isinstance(mask, float) and mask == 1 else hidden * mask)
         return [*values, values[-1] @ parts[-2] + parts[-1]]

@@ -8,8 +8,8 @@ import numpy as np
 
 from ogive.arrays import NUMPY, Array, Number, dot, floats, moments, sum_by
 from ogive.chunked import is_chunked, kept
-from ogive.data.chunked_table import random_rows
 from ogive.data.rows import Rows
+from ogive.data.sampling import random_rows
 from ogive.data.table import Table
 from ogive.distributions import Distribution
 from ogive.errors import FitError
@@ -20,7 +20,7 @@ from ogive.models.neural.base import Neural
 from ogive.models.neural.components import FAMILIES, LOMAX, MixtureHead, Parts, Units
 from ogive.models.neural.settings import Training
 from ogive.models.neural.start import Start
-from ogive.threads import single_threaded_blas
+from ogive.threads import ranges, single_threaded_blas, threaded
 
 _MOST_ATOMS = 20
 
@@ -197,7 +197,16 @@ class MDN(Neural):
         return (offset - units.offset) * (units.exposure / units.y if self.family_.real else 1.0)
 
     def _parts(self, table: Table) -> Parts:
-        return self._head.parts(NUMPY, self._outputs(table), self._standard_offset(self._start(table)), self._constants)
+        (positions, codes), offset = self._encoder.read(table), self._standard_offset(self._start(table))
+
+        def run(rows: slice) -> Parts:
+            return self._head.parts(NUMPY, self._forward(positions[rows], codes[rows]), offset[rows], self._constants)
+
+        with single_threaded_blas():
+            runs = threaded(run, ranges(0, len(table), 4096))
+        return Parts._make(
+            np.concatenate(own, axis=-1) if np.ndim(own[0]) else own[0] for own in zip(*runs, strict=True)
+        )
 
     def _kind_of_law(self) -> str:
         counts = Counter([*self.components_, *["atom"] * len(self.atoms_)])

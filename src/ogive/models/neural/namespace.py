@@ -1,6 +1,5 @@
 """JAX as an array namespace, with `split` arranged the way that XLA runs fastest on a CPU."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -26,4 +25,10 @@ def _joined(cuts: tuple[int, ...], _: None, slopes: Any) -> Any:
 
 _split.defvjp(lambda array, cuts: (_split(array, cuts), None), _joined)
 
-JAX = replace(Namespace.of(jnp, jax.scipy.special), split=_split)
+JAX = Namespace.of(
+    jnp,
+    jax.scipy.special,
+    split=_split,
+    sigmoid=lambda z: 0.5 + 0.5 * jnp.tanh(z / 2),
+    relu=lambda z: jnp.where(z > 0, z, 0.0),
+)

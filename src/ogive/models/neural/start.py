@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ogive.arrays import NUMPY, Array, Codes, Mask, dot, floats, moments, quantiles, sum_by
+from ogive.arrays import NUMPY, Array, Codes, Mask, dot, floats, moments, sum_by
 from ogive.chunked import stream, total
 from ogive.data.rows import Rows
 from ogive.errors import FitError
 from ogive.models.neural.calibration import Prices
 from ogive.models.neural.components import LOMAX, SPREAD_FLOOR, Constants, MixtureHead, Parts
+from ogive.quantiles import quantiles
 
 #: A component with fewer rows than this has no covariates of its own, if it is a small part of the whole.
 _RARE = 500

@@ -1,9 +1,8 @@
 """Minibatch training, with a whole epoch in one compiled loop."""
 
-import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass, fields
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, Protocol
 
 import jax
@@ -15,23 +14,14 @@ import pandas as pd
 from ogive.arrays import Array, Codes, Namespace, floats
 from ogive.data.rows import Rows
 from ogive.errors import FitError
+from ogive.models.neural.compiling import compiled
 from ogive.models.neural.layers import Layers
 from ogive.models.neural.namespace import JAX
 from ogive.models.neural.settings import Training
 from ogive.models.neural.slabs import Slabs
 
 _ADAM = optax.scale_by_adam(b2=0.99, eps=1e-7)
-#: On a CPU the steps are so small that one thread runs them fastest, which this scheduler brings about.
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "cpu": {
-        "xla_cpu_prefer_vector_width": 512,
-        "xla_llvm_disable_expensive_passes": True,
-        "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
-    },
-    "gpu": {"xla_gpu_deterministic_ops": True},
-}
 _WARM_UP = 150
-_COMPILING = threading.Lock()
 #: The precisions of normal priors on the embeddings and the weights. They fade as the data grow, so they shrink thin
 #: levels and small samples, and leave the rest.
 _EMBEDDING_PRECISION, _WEIGHT_PRECISION = 10.0, 0.7
@@ -102,17 +92,6 @@ def _epoch(
     return state, total * order.shape[1], checks * held_out.shape[1]
 
 
-@lru_cache(maxsize=32)
-def _compiled(layers: Layers, objective: Objective, drops: bool, shapes: Any, tree: Any) -> Callable[..., Any]:
-    arguments = jax.tree.unflatten(tree, [jax.ShapeDtypeStruct(*shape) for shape in shapes])
-    lowered = jax.jit(partial(_epoch, layers, objective, drops)).lower(*arguments)
-    try:
-        return lowered.compile(_OPTIONS.get(jax.default_backend()))
-    except jax.errors.JaxRuntimeError:
-        # XLA's options come and go between releases.
-        return lowered.compile()
-
-
 def _padded(size: int) -> int:
     """One of a few sizes, so that a slightly different number of rows does not compile again."""
     unit = 1 << max(size.bit_length() - 3, 9)
@@ -129,10 +108,8 @@ class Trainer:
         self.state = flat, flat, optax.ScaleByAdamState(np.int32(0), 0 * flat, 0 * flat)
         self.fixed = [task.pieces.astype(np.float32), task.constants.astype(np.float32), *self._penalties()]
         self.loaded = -1
-        leaves, tree = jax.tree.flatten((self.state, *self._arguments(0, 0.0, False)))
-        shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
-        with _COMPILING:
-            self.epoch = _compiled(task.layers, task.objective, task.dropout > 0, shapes, tree)
+        fixed = task.layers, task.objective, task.dropout > 0
+        self.epoch = compiled(_epoch, fixed, (self.state, *self._arguments(0, 0.0, False)))
 
     def _penalties(self) -> list[Any]:
         l1, l2 = np.zeros((2, len(self.state[0])))

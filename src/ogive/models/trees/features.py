@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ogive.arrays import Array, quantiles, sum_by
+from ogive.arrays import Array, sum_by
 from ogive.data.rows import Rows
 from ogive.data.table import Table
 from ogive.models.flexible import input_columns
+from ogive.quantiles import quantiles
 from ogive.terms.factors import MISSING_REMEDY, Levels
 from ogive.terms.numbers import Steps, observed, read_numbers
 from ogive.terms.spec import Formula, Variable

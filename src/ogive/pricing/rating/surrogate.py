@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import NUMPY, dot, quantiles
+from ogive.arrays import NUMPY, dot
 from ogive.chunked import filled
-from ogive.data.chunked_table import sample_rows
 from ogive.data.rows import Roles, read_amount, read_complete, read_rows
+from ogive.data.sampling import sample_rows
 from ogive.errors import FormulaError
 from ogive.models import GLM, Model
 from ogive.models.balance import balancing_shift
+from ogive.quantiles import quantiles
 from ogive.terms.automatic import automatic_terms
 from ogive.terms.census import Census
 from ogive.terms.formula import split_formula
