@@ -221,8 +221,7 @@ def test_the_commands_stream_large_files(ogive, folder, tmp_path, monkeypatch, r
         "region",
         "-o",
         out,
-        "--report",
-        tmp_path / "p.html",
+        *reports,
     )
     assert re.search(f"Pure premium +{tariff.predict(BOOK).sum():,.0f}", text)
     assert_allclose(pd.read_csv(out)["premium"], tariff.price(BOOK, loading=og.Loading(capital=0.1))["premium"], 1e-4)

@@ -53,7 +53,7 @@ class ChunkedTable(Table, Bundle):
             )
             return pd.Series(values, self.index, name=name)
         if self.is_date(name):
-            return pd.concat(list(stream(Table.column, self.chunks, name)))
+            return pd.concat(list(stream(lambda part: part.column(name), self.chunks)))
         return pd.Series(gathered(self.numbers(name)), self.index, name=name)
 
     def in_memory(self) -> Table:
