@@ -70,8 +70,11 @@ def _write_parquet(parts: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
 def _arrow(frame: pd.DataFrame) -> Any:
     import pyarrow
 
-    mixed = [name for name, kind in frame.dtypes.items() if isinstance(kind, pd.CategoricalDtype) or kind == "O"]
-    return pyarrow.Table.from_pandas(frame.astype(dict.fromkeys(mixed, "string[pyarrow]")), preserve_index=False)
+    def is_text(column: "pd.Series[Any]") -> bool:
+        return column.dtype.kind == "O" and pd.api.types.infer_dtype(column) not in ("date", "boolean", "bytes")
+
+    text = [name for name, column in frame.items() if is_text(column)]
+    return pyarrow.Table.from_pandas(frame.astype(dict.fromkeys(text, "string[pyarrow]")), preserve_index=False)
 
 
 def write_delimited(parts: Iterable[pd.DataFrame], file: IO[bytes], separator: str = ",") -> None:

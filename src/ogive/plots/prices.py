@@ -18,6 +18,8 @@ def relativities(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
         x = table.index.to_numpy()
         if x[0] > 0 and x[-1] - x[-2] > 20 * (x[1] - x[0]):
             ax.set_xscale("log")
+        else:
+            ax.locator_params("x", nbins=6)
         ax.fill_between(x, table["lower"], table["upper"], color=BLUE, alpha=0.25, linewidth=0)
         ax.plot(x, table[figure], color=BLUE)
     else:
@@ -69,6 +71,7 @@ def exceedance(law: Distribution, level: float = 0.995, ax: Axes | None = None) 
     ax.semilogy(x, np.maximum(law.sf(x), 1e-9))
     ax.axvline(law.mean()[0], color=GREY, linestyle="--", label="Mean")
     ax.axvline(law.ppf(level)[0], color=RED, linestyle=":", label=f"VaR at {100 * level:g}%")
+    ax.locator_params("x", nbins=5)
     ax.xaxis.set_major_formatter(plain_numbers)
     ax.yaxis.set_major_formatter(lambda value, _: f"{100 * value:g}%")
     ax.legend(frameon=False)

@@ -197,7 +197,7 @@ class Tariff:
         table, terms = self._table(data), []
         for what, term, default in (("deductible", deductible, 0.0), ("limit", limit, np.inf)):
             if np.ndim(term):
-                column = pd.Series(read_term(table.in_memory(), what, term, default))
+                column = pd.Series(read_term(table := table.in_memory(), what, term, default))
                 table, term = table.with_column(f"({what})", column), f"({what})"
             terms.append(term)
         return table, terms[0], terms[1]

@@ -34,7 +34,9 @@ def comparison_page(
         column for each in (model, *models.values()) for column in each._columns() if column not in each.roles_.names
     ]
     columns = list(dict.fromkeys(columns))
-    verdict = [f"Use {winner}." if winner else "None of these models is fit to use as it stands.", *reasons]
+    verdict = [f"Use {winner}." if winner else "No model passes every check.", *reasons]
+    if not scores["tail_ok"].dropna().all():
+        verdict.append("A model that fails the tail check misprices large losses, even if its averages are right.")
     verdict.append(
         f"On {scores.attrs['rows']:,} scored rows, the actual total was {row['actual_over_expected']:.1%} of "
         f"what {name} "

@@ -33,7 +33,8 @@ class GLM(Additive):
         Such as ``"claims ~ s(age) + fuel + cred(region)"``. With none, or a dot, terms are chosen from the columns.
     family : str or Family, optional
         "normal" unless given, or the base's.
-    link : {"log", "identity", "logit", "cloglog"}, optional
+    link : str, optional
+        "log", "identity", "logit" or "cloglog". By default, the family's usual one.
     exposure, weights, offset : str, optional
         Columns: the response is a total over `exposure`, and an average of `weights` observations.
     base : Model, optional

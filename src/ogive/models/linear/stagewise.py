@@ -21,6 +21,8 @@ from ogive.threads import single_threaded_blas
 class Stagewise(Additive):
     """Boosting over the terms of a formula, stopped where held-out deviance is lowest.
 
+    Parameters not listed are those of `GLM`.
+
     Parameters
     ----------
     by : {"term", "coefficient"}
@@ -34,8 +36,6 @@ class Stagewise(Additive):
     validation : float or str
         The share of rows that chooses the number of steps, or a column that is true for them. The model is then
         boosted that far on all rows.
-
-    The other parameters are those of `GLM`.
 
     Examples
     --------

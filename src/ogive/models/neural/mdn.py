@@ -30,6 +30,8 @@ class MDN(Neural):
 
     It starts from the best covariate-free mixture, keeps every spread above 2%, and balances its mean.
 
+    Parameters not listed are those of `Network`.
+
     Parameters
     ----------
     components : int or list of str, optional
@@ -44,8 +46,6 @@ class MDN(Neural):
         Fixed settlement amounts that get a mass of their own. "auto" takes the amounts that often recur.
     base : Model, optional
         The mean is then exactly the base's, and only the shape is learnt.
-
-    The other parameters are those of `Network`.
 
     Examples
     --------

@@ -48,11 +48,13 @@ class Network(Neural):
 
     The formula lists the inputs. The network finds its own curves and interactions, and scales x and y itself.
 
+    Parameters not listed are those of `GLM`.
+
     Parameters
     ----------
     hidden : list of int
         The widths of the hidden layers.
-    activation : {"relu", "leaky_relu", "elu", "silu", "gelu", "tanh"}
+    activation : {"silu", "relu", "leaky_relu", "elu", "gelu", "tanh"}
     dropout : float
         The share of hidden units dropped at each training step.
     l1, l2 : float
@@ -60,8 +62,6 @@ class Network(Neural):
     dispersion : "network", optional
         Lets the dispersion depend on the inputs.
     training : Training or dict, optional
-
-    The other parameters are those of `GLM`.
 
     Examples
     --------

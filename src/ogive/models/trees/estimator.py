@@ -28,6 +28,8 @@ class BoostedTrees(Flexible):
 
     The formula lists the inputs. Boosting stops when held-out rows stop improving, and the total is then balanced.
 
+    Parameters not listed are those of `GLM`. A fit sets `rounds_` and `importances_`, for the mean and the dispersion.
+
     Parameters
     ----------
     monotone : dict, optional
@@ -38,8 +40,6 @@ class BoostedTrees(Flexible):
     rounds : int
         The most trees for each parameter.
     dispersion : {"trees", "constant"}
-
-    The other parameters are those of `GLM`. A fit sets `rounds_` and `importances_`, for the mean and the dispersion.
 
     Examples
     --------
