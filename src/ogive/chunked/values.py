@@ -188,7 +188,11 @@ def filled(rows: Any, value: float) -> NDArray[np.float64]:
     """One value for each row of an array or a table. It takes no memory."""
     lifted = _lifted(rows)
     sizes = Chunked(lifted.runner, lifted.sizes) if isinstance(lifted, Chunked) else len(rows)
-    return each(np.broadcast_to, np.float64(value), sizes)
+    return each(_repeated, np.float64(value).tobytes(), sizes)
+
+
+def _repeated(value: bytes, size: int) -> NDArray[np.float64]:
+    return np.ndarray(size, np.float64, value, strides=(0,))
 
 
 def positions(rows: Any) -> Any:

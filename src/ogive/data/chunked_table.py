@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 import pandas as pd
@@ -53,7 +53,7 @@ class ChunkedTable(Table, Bundle):
             )
             return pd.Series(values, self.index, name=name)
         if self.is_date(name):
-            return pd.concat(list(stream(lambda part: part.column(name), self.chunks)))
+            return cast("pd.Series[Any]", pd.concat(list(stream(Table.column, self.chunks, name))))
         return pd.Series(gathered(self.numbers(name)), self.index, name=name)
 
     def in_memory(self) -> Table:

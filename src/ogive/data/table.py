@@ -13,7 +13,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 from scipy import sparse
 
-from ogive.arrays import Array, Codes, Mask
+from ogive.arrays import Array, Codes, Mask, floats
 from ogive.chunked import is_chunked
 from ogive.data.levels import Factor, factorise, plain
 from ogive.errors import DataError, listing
@@ -143,8 +143,17 @@ class Table:
     def distinct(self, name: str) -> tuple[Codes, Array]:
         """A number as a code per row, and the sorted values that the codes stand for, with NaN last."""
         if name not in self._distinct:
-            codes, values = pd.factorize(self.numbers(name), sort=True, use_na_sentinel=False)
-            self._distinct[name] = codes.astype(np.int32), values
+            x = self.numbers(name)
+            if (
+                len(x) > 1000
+                and self.dtype(name) in (np.int16, np.int32, np.int64)
+                and 0 <= x.min() <= x.max() < 10_000
+            ):
+                # Counting is quicker than hashing.
+                codes, values = self.factor(name).codes, floats(self.factor(name).levels)
+            else:
+                codes, values = pd.factorize(x, sort=True, use_na_sentinel=False)
+            self._distinct[name] = codes.astype(np.int32, copy=False), values
         return self._distinct[name]
 
     def few_values(self, name: str, most: int) -> Array | None:

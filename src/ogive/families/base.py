@@ -1,17 +1,38 @@
 """What a family gives the learners."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from functools import wraps
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ogive.arrays import NUMPY, Array, Namespace, Number, dot
-from ogive.chunked import summed
+from ogive.chunked import is_chunked, total
 from ogive.data.rows import Roles, Rows
 from ogive.data.table import Table
 from ogive.distributions import Distribution
 from ogive.families.links import LOG, Link
+from ogive.threads import ranges, threaded
+
+_RUN = 32_768
+
+
+def _over_runs(method: Callable[[Any, Rows, Array], float]) -> Callable[[Any, Rows, Array], float]:
+    """For a sum over rows: it is taken by chunk, and within one by runs that fit in the cache, on all cores."""
+
+    @wraps(method)
+    def run(self: Any, rows: Rows, mu: Array) -> float:
+        if is_chunked(rows):
+            return total(run, self, rows, mu)
+        if len(rows) <= _RUN:
+            return method(self, rows, mu)
+        every, state = np.broadcast_to(mu, len(rows)), np.geterr()
+        each = np.errstate(**state)(lambda part: method(self, rows.take(part), every[part]))
+        return sum(threaded(each, ranges(0, len(rows), _RUN)))
+
+    return run
 
 
 @dataclass(frozen=True)
@@ -118,16 +139,16 @@ class Family(ABC):
         """Whether the observed and the expected curvature are the same."""
         return False
 
-    @summed
+    @_over_runs
     def deviance(self, rows: Rows, mu: Array) -> float:
         return dot(self.weight(rows), self.unit_deviance(NUMPY, rows, mu))
 
-    @summed
+    @_over_runs
     def log_likelihood(self, rows: Rows, mu: Array) -> float:
         rows = rows.collapsed()
         return dot(rows.repeats, self.log_density(NUMPY, rows, mu, self.dispersion * rows.spread))
 
-    @summed
+    @_over_runs
     def pearson(self, rows: Rows, mu: Array) -> float:
         """Pearson's statistic."""
         return dot(self.weight(rows), (rows.rate - mu) ** 2 / self.variance(rows, mu))

@@ -52,6 +52,15 @@ class Poisson(_Counts):
     def variance_trend(self, rows: Rows, mu: Array) -> Number:
         return 1 / mu
 
+    def derivatives(self, rows: Rows, eta: Array, expected: bool = False) -> tuple[float, Array, Array]:
+        if self.link is not LOG:
+            return super().derivatives(rows, eta, expected)
+        # The commonest fit of all. Only the rows with claims need a log.
+        claims, curvature = rows.volume * rows.rate, rows.volume * np.exp(eta)
+        gradient, hit = curvature - claims, np.flatnonzero(claims > 0)
+        claims = claims.take(hit)
+        return float(gradient.sum()) + dot(claims, np.log(claims / curvature.take(hit))), gradient, curvature
+
     @property
     def canonical(self) -> bool:
         return self.link is LOG

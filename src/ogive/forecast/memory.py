@@ -19,6 +19,7 @@ class Memory:
     #: The latest steps, the most recent first.
     recent: tuple[Array, ...]
     #: A row per window: running means of the steps, of their surprises, and of those surprises' sizes.
+    #: The first has no rows where the model does not use it.
     means: Array
     surprises: Array
     sizes: Array
@@ -87,8 +88,10 @@ class Features:
         """The state of each series after one more step. It takes over the arrays of the old state."""
         running = memory.means, memory.surprises, memory.sizes
         for rows, new in zip(running, self._inputs(x, memory.recent[0]), strict=True):
-            for row, share in zip(rows, self.shares[:, 0], strict=True):
-                row += share * (new - row)
+            for row, share in zip(rows, self.shares[:, 0], strict=False):
+                change = new - row
+                change *= share
+                row += change
         return Memory((x, *memory.recent[:-1]), *running)
 
     def table(self, memory: Memory, known: Mapping[str, Any]) -> Table:
@@ -109,7 +112,9 @@ class Features:
         columns: dict[str, Callable[[], Any]] = {
             f"lag_{k}": partial(memory.recent.__getitem__, k - 1) for k in self.lags
         }
-        columns |= {f"mean_{w}": partial(memory.means.__getitem__, j) for j, w in enumerate(self.windows)}
+        columns |= {
+            f"mean_{w}": partial(memory.means.__getitem__, j) for j, w in enumerate(self.windows[: len(memory.means)])
+        }
         if self.lift is not None:
             columns |= {f"log_{name}": partial(log, column, self.lift) for name, column in columns.items()}
         for j, w in enumerate(self.windows):

@@ -320,6 +320,8 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def _exposed_law(self, given: Table) -> tuple[Distribution, Mask]:
         table, exposure = self._exposed(given)
+        if self.roles_.exposure is None:
+            return self._law(table, exposure, 1.0), np.ones(len(table), dtype=bool)
         return self._law(table, np.where(exposure > 0, exposure, 1.0), 1.0), exposure > 0
 
     @chunkwise

@@ -34,15 +34,18 @@ class Design:
         rest = [i for i in range(len(blocks)) if i not in grouped]
         self.others = np.concatenate([columns[i] for i in rest])
         self.grouped = np.column_stack([columns[i] for i in grouped]) if grouped else np.zeros((0, 1), dtype=np.intp)
-        order = sorted(rest, key=lambda i: (blocks[i].codes is not None, blocks[i].values is not None))
-        starts = np.cumsum([0, *(blocks[i].table.shape[0] for i in order)])
+        parts = [(blocks[i], columns[i]) for i in rest]
+        parts = _paired(parts) if self.rows > 50_000 and not grouped and len(parts) < 50 else parts
+        parts.sort(key=lambda part: (part[0].codes is not None, part[0].values is not None))
+        order = [block for block, _ in parts]
+        starts = np.cumsum([0, *(block.table.shape[0] for block in order)])
         require_room(max(len(self.others), int(starts[-1])))
-        tables = sparse.block_diag([sparse.csr_array(blocks[i].table) for i in order], format="csc")
-        tables = sparse.csr_array(tables[:, np.argsort(np.concatenate([columns[i] for i in order]))])
+        tables = sparse.block_diag([sparse.csr_array(block.table) for block in order], format="csc")
+        tables = sparse.csr_array(tables[:, np.argsort(np.concatenate([own for _, own in parts]))])
         # Small sparse products cost more in overhead than they save.
         self.tables: Matrix = dense(tables) if tables.shape[0] * tables.shape[1] < 100_000 else tables
-        coded = [(blocks[i], start) for i, start in zip(order, starts[:-1], strict=True) if blocks[i].codes is not None]
-        self.dense = self._side_by_side([blocks[i].full_values() for i in order if blocks[i].codes is None], np.float64)
+        coded = [(block, start) for block, start in zip(order, starts[:-1], strict=True) if block.codes is not None]
+        self.dense = self._side_by_side([block.full_values() for block in order if block.codes is None], np.float64)
         self.codes = self._side_by_side([block.full_codes() for block, _ in coded], np.int32)
         self.codes += np.array([start for block, start in coded for _ in range(block.full_codes().shape[1])], np.int32)
         self.values = self._side_by_side([block.values for block, _ in coded if block.values is not None], np.float64)
@@ -56,8 +59,10 @@ class Design:
             self.slope = np.array(blocks[grouped[1]].full_values()[:, 0]) if len(grouped) > 1 else self.slope
         self._by_level = self._order_by_level()
 
-    def _order_by_level(self) -> Codes:
-        """The rows by level within long runs, so that a table of the levels is swept and not hit at random."""
+    def _order_by_level(self) -> Codes | None:
+        """The rows by level within long runs, so that a large table of the levels is swept, not hit at random."""
+        if self._levels * self.tables.shape[0] < 2**19:
+            return None
         keys = (self.group >> max(self._levels.bit_length() - 16, 0)).astype(np.uint16)
         runs = threaded(lambda run: run.start + np.argsort(keys[run], kind="stable"), ranges(0, len(keys), 2**17))
         return np.concatenate(runs).astype(np.uint32)
@@ -80,8 +85,10 @@ class Design:
     def _slots(self, rows: slice) -> _Slots:
         return self.dense[rows], self.codes[rows], self.values[rows], self.group[rows], self.slope[rows]
 
-    def _sorted_slots(self, rows: slice) -> tuple[Codes, _Slots]:
+    def _sorted_slots(self, rows: slice) -> tuple[Codes | slice, _Slots]:
         """A run of the rows in the order of their levels, and their slots."""
+        if self._by_level is None:
+            return rows, self._slots(rows)
         some = self._by_level[rows].astype(np.intp)
         return some, cast(_Slots, [own.take(some, axis=0) if len(own) else own for own in self._slots(slice(None))])
 
@@ -136,7 +143,7 @@ class Design:
                 kernels.add_crosstabs(*self._slots(rows)[:3], w, half)
                 if self._levels:
                     some, slots = self._sorted_slots(rows)
-                    kernels.add_group_crosstabs(*slots, weights.take(some), own, cross)
+                    kernels.add_group_crosstabs(*slots, weights[some], own, cross)
             return half, own, cross
 
         half, own, cross = (sum(parts[1:], parts[0]) for parts in zip(*self._lanes(lane, 8192), strict=True))
@@ -187,10 +194,24 @@ class Design:
 
         def add(rows: slice) -> None:
             some, slots = self._sorted_slots(rows)
-            kernels.add_group_forms(*slots, first, blocks, against, forms := np.zeros(len(some)))
+            kernels.add_group_forms(*slots, first, blocks, against, forms := np.zeros(rows.stop - rows.start))
             out[some] += forms
 
         self.each_chunk(add, 8192)
+
+
+def _paired(parts: list[tuple[Block, Codes]]) -> list[tuple[Block, Codes]]:
+    """With the smallest factors joined, since a crosstab costs the square of their number. Each has its columns."""
+
+    def size(part: tuple[Block, Codes]) -> float:
+        block = part[0]
+        return float(block.table.shape[0] if block.values is None and block.full_codes().shape[1] == 1 else np.inf)
+
+    parts = sorted(parts, key=size)
+    while len(parts) > 2 and size(parts[0]) * size(parts[1]) <= 160 and size(parts[2]) < np.inf:
+        (a, first), (b, second), *others = parts
+        parts = sorted([(a.beside(b), np.append(first, second)), *others], key=size)
+    return parts
 
 
 def _writable(values: Array) -> Array:

@@ -45,8 +45,9 @@ def estimate_strengths(
     if start is None:
         newton.minimise(Penalty(_ridge(fixed + scale * known, sets, log_lam)), 0.02)
     tolerance, damping, previous = (1e-5 if newton.loss.quadratic else 3e-3), 1.0, np.zeros(len(sets))
+    tilt = None
     for _ in range(200):
-        model = _Working(newton, fixed + scale * known, sets, log_lam, count)
+        model = _Working(newton, fixed + scale * known, sets, log_lam, count, tilt)
         # A quadratic model of another loss cannot be trusted far towards less shrinkage.
         lowest = bounds[0] if newton.loss.quadratic else np.maximum(bounds[0], np.minimum(log_lam, typical) - 1.5)
         best, moved = model.search((lowest, bounds[1]), tolerance)
@@ -58,6 +59,9 @@ def estimate_strengths(
         travelled, _ = newton.advance(best.beta - newton.point.beta, Penalty(best.ridge))
         settled = not known.any() or abs(best.scale / scale - 1) < 1e-9
         log_lam, scale, previous = best.log_lam, best.scale, change
+        settled &= tilt is None
+        # While the search is held back, it is far from its end, and an old tilt will do.
+        tilt = model.tilt if ((best.log_lam <= lowest) & (lowest > bounds[0])).any() else None
         if moved < tolerance and settled and (travelled < 3e-3 or newton.loss.quadratic):
             return Strengths(best.ridge, log_lam, (best.freedom < 1e-5) & (best.gradient <= 1e-9), scale)
     raise FitError("The variances of the cred() and s() terms did not converge. Give tau= or lam=, or drop a term.")
@@ -96,7 +100,9 @@ class _Trial:
 class _Working:
     """The criterion, with the loss replaced by its quadratic model at the current fit."""
 
-    def __init__(self, newton: Newton, fixed: Array, sets: Sequence[Codes], log_lam: Array, count: float) -> None:
+    def __init__(
+        self, newton: Newton, fixed: Array, sets: Sequence[Codes], log_lam: Array, count: float, tilt: Array | None
+    ) -> None:
         self.newton, self.fixed, self.sets, self.start = newton, fixed, sets, log_lam
         self.sizes = floats([len(columns) for columns in sets])
         point, ridge = newton.point, _ridge(fixed, sets, log_lam)
@@ -109,8 +115,8 @@ class _Working:
         self.pearson = None if newton.loss.scale_is_known else self.scale * left
         self.held = dot(fixed * point.beta, point.beta)
         # The gradient of log det Hessian in the coefficients, which sets Laplace's estimate apart from PQL.
-        self.tilt = np.zeros(len(ridge))
-        if not newton.loss.quadratic:
+        self.tilt = np.zeros(len(ridge)) if tilt is None else tilt
+        if tilt is None and not newton.loss.quadratic:
             self.tilt = _tilt(newton.design, newton.loss, point.eta, point.curvature, covariance, newton.loss.unit)
 
     def trial(self, log_lam: Array, differentiate: bool = True) -> _Trial:

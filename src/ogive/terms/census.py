@@ -13,6 +13,7 @@ from ogive.data.table import Table
 from ogive.terms.factors import Levels, band_names
 from ogive.terms.numbers import FEW_VALUES
 from ogive.terms.spec import Formula, TermSpec, Variable
+from ogive.threads import threaded
 
 #: The columns of one rating table.
 Columns = tuple[str, ...]
@@ -40,7 +41,8 @@ class Census:
         for term in formula.terms:
             for variable in term.variables:
                 uses.setdefault(variable.column, []).append((variable, term))
-        read = {name: _axis(name, own, table, volume) for name, own in uses.items()}
+        spread = threaded if table.is_in_memory and len(table) > 50_000 else map
+        read = dict(zip(uses, spread(lambda name: _axis(name, uses[name], table, volume), list(uses)), strict=True))
         cells = {}
         for key in dict.fromkeys(columns_of(term) for term in formula.terms):
             cells[key] = _occupied([read[name][1] for name in key], [len(read[name][0].values) for name in key], volume)

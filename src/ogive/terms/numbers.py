@@ -124,7 +124,9 @@ class Linear(Basis):
         return Block(None, ((x - self.centre) / self.scale)[:, None], _ONE)
 
     def times(self, table: Table, coefficient: float) -> Array:
-        return (self._complete(table) - self.centre) * (coefficient / self.scale)
+        effect = self._complete(table) - self.centre
+        effect *= coefficient / self.scale
+        return effect
 
 
 _ONE = np.ones((1, 1))
