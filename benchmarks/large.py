@@ -2,8 +2,10 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 import ogive as og
+from ogive.chunked import Local
 
 FORMULA = "claims ~ s(age) + s(bonus) + s(vehicle_age) + fuel + cred(postcode)"
 LEVELS = 20_000
@@ -42,9 +45,23 @@ def written(folder, millions):
 
 
 def streamed(path):
+    passes, stream = [], Local.stream
+
+    def timed(*arguments):
+        start = time.perf_counter()
+        yield from stream(*arguments)
+        passes.append((time.perf_counter() - start, free - shutil.disk_usage(tempfile.gettempdir()).free))
+
+    Local.stream, free = timed, shutil.disk_usage(tempfile.gettempdir()).free
     model = og.GLM(FORMULA, family="poisson", exposure="exposure").fit(path)
     og.save(model, Path(path).parent / "model.ogive")
-    return {"sd of the levels": round(model.variances_["postcode"] ** 0.5, 4)}
+    seconds, disk = np.transpose(passes)
+    return {
+        "sd of the levels": round(model.variances_["postcode"] ** 0.5, 4),
+        "passes": len(passes),
+        "longest, s": round(seconds.max(), 1),
+        "disk, GB": round(disk.max() / 1e9, 2),
+    }
 
 
 def in_memory(path):

@@ -8,21 +8,21 @@ import warnings
 
 from benchmarks.survey import commands, distributions, models
 
-#: An operation that would take longer than this is run on a tenth of the rows.
-MOST_SECONDS = 45
+#: An operation that would take longer than this is run on a tenth of the rows: ours, and then the peer's.
+MOST_SECONDS = 45, 12
 
 
-def seconds(work):
-    """The best of the calls that fit in a second. A quick first call may have compiled, so it is not the last."""
+def seconds(work, may_compile):
+    """The best of several calls, unless the first is slow and cannot have been compiling."""
     times = []
-    while not times or (len(times) < 2 and times[0] < 4) or (len(times) < 20 and sum(times[1:]) < 0.3 and times[0] < 4):
+    while not times or (times[0] < (5 if may_compile else 0.5) and len(times) < 20 and sum(times[1:]) < 0.2):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
     return min(times)
 
 
-def column(prepare, sizes, most):
+def column(prepare, sizes, most, patience):
     """A cell for each size. `prepare(rows)` gives the work to time."""
     cells, timed = [], []
     for rows in sizes:
@@ -30,15 +30,15 @@ def column(prepare, sizes, most):
             cells.append("")
             continue
         fewer = min(rows, most)
-        if len(timed) > 1 and (timed[-1][1] - timed[0][1]) * fewer / timed[-1][0] > MOST_SECONDS:
+        if len(timed) > 1 and (timed[-1][1] - timed[0][1]) * fewer / timed[-1][0] > patience:
             fewer = max(rows // 10, timed[-1][0])
         try:
-            timed.append((fewer, seconds(prepare(fewer))))
+            timed.append((fewer, seconds(prepare(fewer), fewer <= 50_000)))
         except Exception:
             traceback.print_exc(0)
             cells.append("fails")
             continue
-        cells.append(f"{timed[-1][1]:.2g}".replace("e+0", "e") + f" ({fewer // 1000}k)" * (fewer < rows))
+        cells.append(f"{float(f'{timed[-1][1]:.2g}'):g}" + f" ({fewer // 1000}k)" * (fewer < rows))
         gc.collect()
     return cells
 
@@ -53,5 +53,5 @@ heads = " | ".join(f"{rows:,}" for rows in sizes)
 print(f"| Operation | {heads} | Beside | {heads} |\n|---|{'--:|' * len(sizes)}---|{'--:|' * len(sizes)}")
 for operation in (*models.operations(), *distributions.operations(), *commands.operations()):
     if not given.words or any(word in operation.name for word in given.words):
-        ours, peer = (column(side, sizes, operation.most) for side in (operation.ours, operation.peer))
+        ours, peer = map(column, (operation.ours, operation.peer), [sizes] * 2, [operation.most] * 2, MOST_SECONDS)
         print(f"| {operation.name} | {' | '.join(ours)} | {operation.peer_name} | {' | '.join(peer)} |", flush=True)

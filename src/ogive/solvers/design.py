@@ -20,7 +20,7 @@ from ogive.threads import ranges, threaded, usable_cores
 
 T = TypeVar("T")
 
-_CHUNK = 32_768
+_CHUNK = 131_072
 _Slots = tuple[Array, Codes, Array, Codes, Array]
 
 
