@@ -79,6 +79,22 @@ def winners():
         )
 
 
-JOBS = {job.__name__: job for job in (french_counts, postcodes, winners)}
+def forecasts():
+    from sklearn.linear_model import LinearRegression
+
+    returns = 100 * read("sp500").set_index("Date")["Close"].pct_change().dropna()
+    train, test = returns[:"2014-12-31"], returns["2015-01-01":]
+    print("| Forecaster | Log score | In the 95% interval |\n|---|--:|--:|")
+    field = {
+        "Least squares on 40 lags, normal noise": og.Autoregression(LinearRegression(), 40),
+        "The default": og.Autoregression(),
+    }
+    for name, model in field.items():
+        law = model.fit(train).predict_distribution(returns)[len(train) :]
+        lower, upper = law.interval(0.95)
+        print(f"| {name} | {og.log_score(law, test).mean():.4f} | {((lower < test) & (test < upper)).mean():.1%} |")
+
+
+JOBS = {job.__name__: job for job in (french_counts, postcodes, winners, forecasts)}
 for name in sys.argv[1:] or JOBS:
     JOBS[name]()

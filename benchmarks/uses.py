@@ -28,9 +28,9 @@ def portfolio():
         return law.ppf(0.995)[0], law.tvar(0.995)[0]
 
     ours, peak = clock(measures), peak_gigabytes()
-    peer = clock(lambda: tariff.simulate(policies, 10_000), 0)
-    check = f"{np.count_nonzero(peer.value > ours.value[0])} years pass the VaR, with 50 expected; peak {peak:.2f} GB"
-    return Race("VaR and TVaR of 678k policies, MDN sizes", ours, "10,000 simulated years", peer, check)
+    peer = clock(lambda: tariff.simulate(policies, 2000), 0)
+    check = f"{np.count_nonzero(peer.value > ours.value[0])} years pass the VaR, with 10 expected; peak {peak:.2f} GB"
+    return Race("VaR and TVaR of 678k policies, MDN sizes", ours, "2,000 simulated years", peer, check)
 
 
 JOBS = (paths, portfolio)

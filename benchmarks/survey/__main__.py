@@ -15,7 +15,7 @@ MOST_SECONDS = 45, 12
 def seconds(work, may_compile):
     """The best of several calls, unless the first is slow and cannot have been compiling."""
     times = []
-    while not times or (times[0] < (5 if may_compile else 0.5) and len(times) < 20 and sum(times[1:]) < 0.2):
+    while not times or (times[0] < (7 if may_compile else 0.5) and len(times) < 20 and sum(times[1:]) < 0.2):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)

@@ -20,7 +20,7 @@ def gini(actual: Array, predicted: Array, volume: Array) -> float:
     def concentration(order: Array) -> float:
         codes: Codes
         if is_chunked(order):
-            # Rows between two of these quantiles count as tied, which moves the index by about 1e-7.
+            # Rows between two of these quantiles count as tied, which barely moves the index.
             edges = quantiles(order, volume, np.linspace(0, 1, 2049))
             edges = edges[np.unique(ranks(edges), return_index=True)[1]]
             slack = 1e-12 * abs(edges)
