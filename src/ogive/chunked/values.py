@@ -125,16 +125,19 @@ def each(function: Callable[..., T], *arguments: Any) -> T:
     return function(*arguments)
 
 
-def chunkwise(function: Callable[P, T]) -> Callable[P, T]:
-    """Marks a function that treats each row on its own, so that it may be given chunks."""
-
+def _spread_by(how: Callable[..., Any], function: Callable[P, T]) -> Callable[P, T]:
     @wraps(function)
     def spread(*arguments: P.args, **options: P.kwargs) -> T:
-        return (
-            each(partial(spread, **options), *arguments) if is_chunked(arguments) else function(*arguments, **options)
-        )
+        if is_chunked(arguments):
+            return cast(T, how(partial(spread, **options), *arguments))
+        return function(*arguments, **options)
 
     return spread
+
+
+def chunkwise(function: Callable[P, T]) -> Callable[P, T]:
+    """Marks a function that treats each row on its own, so that it may be given chunks."""
+    return _spread_by(each, function)
 
 
 def add(a: Any, b: Any) -> Any:
@@ -149,14 +152,7 @@ def total(function: Callable[..., T], *arguments: Any, merge: Callable[[Any, Any
 
 def summed(function: Callable[P, T]) -> Callable[P, T]:
     """Marks a function that is a sum over rows, so that it may be given chunks."""
-
-    @wraps(function)
-    def spread(*arguments: P.args, **options: P.kwargs) -> T:
-        return (
-            total(partial(spread, **options), *arguments) if is_chunked(arguments) else function(*arguments, **options)
-        )
-
-    return spread
+    return _spread_by(total, function)
 
 
 def stream(function: Callable[..., T], *arguments: Any) -> Iterator[T]:

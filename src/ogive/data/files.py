@@ -49,10 +49,10 @@ def read_file(path: Path, spelling: Spelling, tell: Callable[[str], None], amoun
     if suffix in partitions.SUFFIXES or path.is_dir():
         whole = partitions.read_parquet(path, first=1)
         if len(whole) > LARGE_ROWS or not isinstance(whole.chunks.runner, Local):
-            head = each(lambda part: pd.DataFrame({name: part.column(name)[:1000] for name in part.names}), whole)
-            return partitions.read_parquet(path, _Typing(spelling, evident_decimal(next(stream(_same, head)), ".")), 1)
-        cells = Table(whole.names, partial(_joined, list(stream(_same, whole))), whole.index)
-        grid = grids.Grid(pd.DataFrame({name: cells.column(name)[:1000] for name in cells.names}), ".")
+            head = next(stream(_head, whole))
+            return partitions.read_parquet(path, _Typing(spelling, evident_decimal(head, ".")), 1)
+        cells = Table(whole.names, partial(_joined, list(stream(lambda part: part, whole))), whole.index)
+        grid = grids.Grid(_head(cells), ".")
     else:
         workbook = suffix in grids.WORKBOOKS
         grid = (
@@ -77,8 +77,8 @@ def read_file(path: Path, spelling: Spelling, tell: Callable[[str], None], amoun
     return typing(cells.take(np.flatnonzero(~totals)))
 
 
-def _same(value: Any) -> Any:
-    return value
+def _head(table: Table) -> pd.DataFrame:
+    return pd.DataFrame({name: table.column(name)[:1000] for name in table.names})
 
 
 def _joined(parts: list[Table], name: str) -> "pd.Series[Any]":
@@ -103,8 +103,8 @@ def _ends_in_total(table: Table, amount: str | None) -> bool:
 
     last = positions(table) >= len(table) - 1000
     cells = as_table(pd.concat([own for own in stream(written, table.take(np.flatnonzero(last))) if own is not None]))
-    if total_rows(cells, None)[-1] or amount is None:
-        return bool(total_rows(cells, None)[-1])
+    if (labelled := bool(total_rows(cells, None)[-1])) or amount is None:
+        return labelled
     try:
         amounts = each(np.nan_to_num, table.numbers(amount))
     except DataError:
