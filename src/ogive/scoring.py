@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from ogive.arrays import Array, floats
 from ogive.distributions.base import Distribution, Seed, probability, require
+from ogive.seeds import generator_of
 
 
 def log_score(dist: Distribution, y: ArrayLike, resolution: ArrayLike | None = None) -> Array:
@@ -71,7 +72,7 @@ def pit(dist: Distribution, y: ArrayLike, random_state: Seed = 0) -> Array:
     """
     low, high = pit_range(dist, y)
     # A stream of its own: data simulated from the same seed would otherwise be correlated with these draws.
-    generator = np.random.default_rng(random_state).spawn(1)[0]
+    generator = generator_of(random_state).spawn(1)[0]
     return low + (high - low) * generator.random(high.shape)
 
 

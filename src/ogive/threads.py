@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from typing import TypeVar
 
@@ -88,6 +88,28 @@ def _controller() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def single_threaded_blas() -> AbstractContextManager[object]:
+class _BlasLimit:
+    """The limit holds for the whole process, so fits on several threads share one, and the last to end lifts it."""
+
+    def __init__(self) -> None:
+        self.lock, self.holders, self.limit = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.holders:
+                self.limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+            self.holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.holders -= 1
+            if not self.holders:
+                self.limit.close()
+
+
+_BLAS_LIMIT = _BlasLimit()
+
+
+def single_threaded_blas() -> AbstractContextManager[None]:
     """BLAS threads spin after each call, which takes the cores from the row passes."""
-    return nullcontext() if _in_worker() else _controller().limit(limits=1, user_api="blas")
+    return nullcontext() if _in_worker() else _BLAS_LIMIT

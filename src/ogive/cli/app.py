@@ -240,14 +240,21 @@ def forecast(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Being told to stop unwinds as Ctrl-C does, so that no draft of an output is left.
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Being told to stop unwinds as Ctrl-C does, so that no draft of an output is left. nohup is respected.
+    stops = [stop for stop in signal.Signals if stop.name in ("SIGTERM", "SIGHUP")]
+    before = {
+        stop: signal.signal(stop, signal.default_int_handler)
+        for stop in stops
+        if signal.getsignal(stop) != signal.SIG_IGN
+    }
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)
-            app()
-    except (ValueError, OSError, MemoryError) as error:
+            # On Windows, ~ and brackets in a formula would be expanded as parts of a path.
+            app(windows_expand_args=False)
+    except (ValueError, OSError, MemoryError, ImportError) as error:
         print(f"Error: {str(error) or 'out of memory.'}", file=sys.stderr)
         sys.exit(2)
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for stop, handler in before.items():
+            signal.signal(stop, handler)

@@ -13,13 +13,14 @@ from ogive.arrays import Array, Codes
 from ogive.chunked import each, filled, kept, total
 from ogive.comparison.scores import MEAN_SCORES, SCORES, Prediction, needs_resolution, score_rows, summarise, tail_layer
 from ogive.data.rows import Roles, Rows, read_complete, read_rows
-from ogive.data.table import Table, as_column, as_table
+from ogive.data.table import Table, as_column, as_table, names_of
 from ogive.distributions import Distribution
 from ogive.errors import DataError
 from ogive.families import Family, common_family
 from ogive.jobs import side_by_side
 from ogive.models import GLM, Folds, Model
 from ogive.models.folds import Split, as_folds
+from ogive.seeds import generator_of
 
 Competitor = Model | str | Distribution
 
@@ -45,7 +46,7 @@ def compare(
     y : array, optional
         The response, if it is not in `data`.
     cv : int or Folds, optional
-        The folds for unfitted models. By default, five at random.
+        The folds for unfitted models, or a scikit-learn splitter. By default, five at random.
     repeats : int
         How many times to draw the folds.
     baseline : bool, optional
@@ -70,6 +71,7 @@ def compare(
     if not estimators or not all(isinstance(model, Competitor) for model in models.values()):
         raise TypeError("compare takes a dict of ogive models, which may also hold column names and distributions.")
     whole, roles = _table_to_score(estimators, data, y)
+    whole = whole.reserving([model for model in models.values() if isinstance(model, str)])
     if any(isinstance(model, Distribution) for model in models.values()):
         whole = whole.in_memory()
     rows = read_rows(whole, roles)
@@ -84,9 +86,13 @@ def compare(
         raise ValueError("repeats is 1 or more, and 1 for folds by time, which are always the same.")
     field = {name: _aligned(model, whole, some) for name, model in models.items()}
     wants_baseline = (unfitted if baseline is None else baseline) and "baseline" not in field
-    seeds = np.random.default_rng(random_state).integers(2**31, size=repeats).tolist()
+    seeds = generator_of(random_state).integers(2**31, size=repeats).tolist()
     everything = np.flatnonzero(filled(rows.y, 1.0))
-    splits = [split for seed in seeds for split in folds.split(table, seed)] if unfitted else [(everything, everything)]
+    splits = (
+        [split for seed in seeds for split in folds.split(table, rows.y, seed)]
+        if unfitted
+        else [(everything, everything)]
+    )
 
     def fit(split: Split) -> dict[str, Competitor]:
         training = table.take(split[0])
@@ -159,7 +165,7 @@ def _table_to_score(models: list[Model], data: Any, y: Any) -> tuple[Table, Role
     roles = next((roles for roles in declared if roles.exposure is not None), declared[0])
     if y is not None:
         column = as_column(y, table, "y", isinstance(data, pd.DataFrame))
-        table = table.without({str(column.name)}).with_column(roles.response, column)
+        table = table.without(names_of(column)).with_column(roles.response, column)
     return table, roles
 
 

@@ -7,14 +7,13 @@ import numpy as np
 from ogive.arrays import Array, Codes, Mask
 from ogive.chunked import positions
 from ogive.data.table import Table
+from ogive.seeds import generator_of
 
 
 def scattered(rows: Codes, seed: int | None) -> Array:
     """A uniform number for each position, the same however the rows are cut into chunks."""
     # SplitMix64's mixing function.
-    x = rows.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.random.default_rng(seed).integers(
-        2**63, dtype=np.uint64
-    )
+    x = rows.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + generator_of(seed).integers(2**63, dtype=np.uint64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         x = (x ^ (x >> np.uint64(shift))) * np.uint64(factor)
     return (x >> np.uint64(11)) / 2.0**53

@@ -272,6 +272,12 @@ def _matrix(data: Any) -> Any:
     return check_array(data, dtype=kind, ensure_all_finite=False, ensure_min_samples=0)
 
 
+def names_of(column: Any) -> set[str]:
+    """The name of a separate vector, if it has one."""
+    name = getattr(column, "name", None)
+    return set() if name is None else {str(name)}
+
+
 def as_column(values: Any, table: Table, what: str, indexed: bool) -> "pd.Series[Any]":
     """A separate vector, such as y, checked against the table that it goes with."""
     if not table.is_in_memory:

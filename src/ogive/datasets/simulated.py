@@ -5,6 +5,7 @@ import pandas as pd
 
 from ogive.arrays import floats, sum_by
 from ogive.distributions import Distribution, LogNormal, Lomax, Mixture, Poisson
+from ogive.seeds import generator_of
 
 _REGIONS = pd.Series(0.2 * np.sin(1.7 * np.arange(20) ** 2), [f"R{i:02}" for i in range(1, 21)])
 
@@ -53,7 +54,7 @@ def simulate_motor(rows: int = 50_000, random_state: int | None = 0) -> pd.DataF
     >>> simulate_motor(100).columns.tolist()
     ['age', 'power', 'fuel', 'region', 'exposure', 'claims', 'amount']
     """
-    generator = np.random.default_rng(random_state)
+    generator = generator_of(random_state)
     policies = _drivers(rows, generator).assign(exposure=np.minimum(np.ceil(generator.uniform(0, 200, rows)) / 100, 1))
     counts = true_claim_count(policies).sample(1, generator)[0].astype(int)
     owners = np.repeat(np.arange(rows), counts)
@@ -69,7 +70,7 @@ def simulate_claims(rows: int = 20_000, random_state: int | None = 0) -> pd.Data
     >>> simulate_claims(100).columns.tolist()
     ['age', 'power', 'fuel', 'region', 'amount']
     """
-    generator = np.random.default_rng(random_state)
+    generator = generator_of(random_state)
     claims = _drivers(rows, generator)
     return claims.assign(amount=np.maximum(true_claim_size(claims).sample(1, generator)[0].round(2), 0.01))
 
@@ -82,7 +83,7 @@ def simulate_houses(rows: int = 1000, random_state: int | None = 0) -> pd.DataFr
     >>> simulate_houses().shape
     (1000, 2)
     """
-    generator = np.random.default_rng(random_state)
+    generator = generator_of(random_state)
     sizes, effects = 1 / np.arange(1, 51), generator.normal(0, 20, 50)
     # Every block has a sale among the first rows, so that they can train a model with a plain factor.
     blocks = np.concatenate([np.arange(50), generator.choice(50, rows, p=sizes / sizes.sum())])[:rows]

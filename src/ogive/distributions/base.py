@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from ogive.arrays import NUMPY, Array, Mask, floats
 from ogive.distributions import quadrature, search
 from ogive.errors import DataError, listing
+from ogive.seeds import generator_of
 from ogive.threads import ranges, threaded
 
 Seed = int | np.random.Generator | None
@@ -148,7 +149,7 @@ class Distribution(ABC):
 
     def sample(self, n: int = 1, random_state: Seed = None) -> Array:
         """`n` independent draws from each row's law, with shape (n, rows)."""
-        return floats(self._sample(np.random.default_rng(random_state), (n, self._rows)))
+        return floats(self._sample(generator_of(random_state), (n, self._rows)))
 
     def tvar(self, p: ArrayLike) -> Array:
         """The tail value at risk: the mean of the quantiles above p, for 0 <= p < 1."""

@@ -21,6 +21,8 @@ class _Counts(Family):
     counts = True
     dispersed: ClassVar[bool] = False
     scaled = False
+    #: Whether it can be fitted to counts that are not whole, such as developed ones.
+    takes_fractions: ClassVar[bool] = False
 
     def law_with_error(self, mu: Array, error: Array, exposure: Array, weights: Number) -> laws.Distribution:
         own = self.dispersion / weights if self.dispersed else 0.0
@@ -28,7 +30,7 @@ class _Counts(Family):
 
     def check(self, table: Table, roles: Roles, rows: Rows) -> None:
         super().check(table, roles, rows)
-        if roles.weights is None:
+        if roles.weights is None and not self.takes_fractions:
             remedy = "For an average, name its weights; for an amount, use the tweedie family."
             table.require(roles.response, (rows.y == np.round(rows.y)) | ~rows.informative, "is not a count", remedy)
 
@@ -36,6 +38,7 @@ class _Counts(Family):
 @dataclass(frozen=True)
 class Poisson(_Counts):
     name = "poisson"
+    takes_fractions = True
 
     def law(self, mu: Array, dispersion: Number, exposure: Array, weights: Number) -> laws.Distribution:
         return laws.Poisson(mu * exposure * weights)

@@ -27,6 +27,7 @@ from ogive.forecast.result import Forecast
 from ogive.forecast.series import TRANSFORMS, History, likely_transform, read_history, to_level, to_steps
 from ogive.models import Model
 from ogive.models.base import Recorded
+from ogive.seeds import generator_of, seed_of
 
 _WINDOWS = (3, 10, 40)
 _LEAST_ROWS, MOST_LAGS = 12, 1000
@@ -171,13 +172,13 @@ class Autoregression(BaseEstimator):  # type: ignore[misc]
         if not 0 < first <= len(history) - horizon:
             raise DataError(f"From row {first:,} of {len(history):,} there is no room for a horizon of {horizon:,}.")
         chosen = np.unique(np.linspace(first, len(history) - horizon, origins).round().astype(np.intp))
-        blocks = []
+        blocks, shared = [], seed_of(self.random_state)
         for i, block in enumerate(np.array_split(chosen, min(refits, len(chosen)))):
             fitted: Autoregression = clone(self).fit(history.first(block[0]))
             memory, _, known = fitted._remember(history)
             for some in np.array_split(block, -(-len(block) * paths // 200_000) if paths < 200_000 else len(block)):
                 rows = np.repeat(some, paths)
-                seed = None if self.random_state is None else np.random.default_rng([self.random_state, i, some[0]])
+                seed = None if shared is None else np.random.default_rng([shared, i, some[0]])
                 steps = fitted._walk(memory.take(rows), history.values[rows - 1], known, rows, seed)
                 blocks.append(
                     [score_step(step, history.values[some + h]) for h, step in enumerate(islice(steps, horizon))]
@@ -325,7 +326,7 @@ class Autoregression(BaseEstimator):  # type: ignore[misc]
         def at(h: int) -> dict[str, Any]:
             return {name: values[rows + h] for name, values in known.items()}
 
-        generator = np.random.default_rng(self.random_state if seed is None else seed)
+        generator = generator_of(self.random_state if seed is None else seed)
         return walk(self.model_, self._features, self.on_, memory, levels, at, generator)
 
     def _one_step_laws(self, history: History) -> Distribution:

@@ -16,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 from ogive.arrays import Array, Mask, Number, dot, extent
 from ogive.chunked import chunkwise, filled, gathered, is_chunked, kept, stream, total
 from ogive.data.rows import Roles, Rows, read_amount, read_complete, read_rows
-from ogive.data.table import Table, as_column, as_table, is_frame
+from ogive.data.table import Table, as_column, as_table, is_frame, names_of
 from ogive.distributions import Distribution, Empirical, Mixture
 from ogive.distributions.base import joined
 from ogive.errors import DataError, FitError
@@ -26,6 +26,8 @@ from ogive.terms.formula import parse, split_formula
 from ogive.terms.spec import Formula
 
 _REPEATS = "sample_weight"
+#: Arguments that hold a model which, if it is fitted, is used as it is.
+_FROZEN = {"base", "network"}
 T = TypeVar("T")
 M = TypeVar("M", bound="Model")
 
@@ -119,7 +121,7 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """The law of one observation for each row, over its exposure."""
         laws, marks = zip(*stream(self._exposed_law, self._table(X)), strict=True)
         law, exposed = joined(laws), np.concatenate(marks)
-        return law if exposed.all() else Mixture([law, Empirical([0.0])], np.column_stack([exposed, ~exposed]))
+        return law if exposed.all() else _zero_unless(law, exposed)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log-likelihood of the recorded responses. Higher is better."""
@@ -212,7 +214,7 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         if low == high and ((family.dispersed and family.scaled) or low == family.ceiling):
             count = f"{len(rows):,} sample{'s' * (len(rows) > 1)}"
             raise FitError(f"Column '{self.roles_.response}' is constant: all {count} are equal, at {low:g}.")
-        taken = self.roles_.names | self._reserved() | given.reserved | {f"({_REPEATS})", str(getattr(y, "name", None))}
+        taken = self.roles_.names | self._reserved() | given.reserved | {f"({_REPEATS})"} | names_of(y)
         taken |= set() if self.base_ is None else self.base_.roles_.names
         self._taken = taken
         self._parsed = formula = self._read_formula(table, rows, taken)
@@ -365,6 +367,9 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             outcome, multiple = np.round(rows.y * rows.weights), rows.weights
             whole = abs(rows.y * rows.weights - outcome) <= 1e-3 * (1 + rows.weights + rows.y)
             table.require(self.roles_.response, whole, f"times '{self.roles_.weights}' is not a count")
+        elif self.family_.counts:
+            remedy = "Fractional counts can be fitted, but only whole ones have a chance to score."
+            table.require(self.roles_.response, rows.y == np.round(rows.y), "is not a count", remedy)
         return Recorded(self._law(table, rows.exposure, rows.weights), table, rows, outcome, multiple)
 
     # scikit-learn's protocol.
@@ -374,10 +379,18 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def __sklearn_clone__(self) -> Self:
         twin: Self = super().__sklearn_clone__()
-        for name in {"base", "network"} & set(self._get_param_names()):
+        for name in _FROZEN & set(self._get_param_names()):
             if isinstance(frozen := getattr(self, name), Model) and frozen.__sklearn_is_fitted__():
-                setattr(twin, name, frozen)
+                setattr(twin, name, copy.deepcopy(frozen))
         return twin
+
+    def set_params(self, **params: Any) -> Self:
+        for key in params:
+            name, nested, _ = key.partition("__")
+            part = params.get(name, getattr(self, name, None))
+            if nested and name in _FROZEN and isinstance(part, Model) and part.__sklearn_is_fitted__():
+                raise ValueError(f"{key} would have no effect: a fitted {name} is frozen. Pass an unfitted one.")
+        return super().set_params(**params)  # type: ignore[no-any-return]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -385,6 +398,13 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         # `score` is a log-likelihood, so it cannot be held to a threshold meant for R squared.
         tags.regressor_tags.poor_score = True
         return tags
+
+
+def _zero_unless(law: Distribution, exposed: Mask) -> Distribution:
+    """The law of 0 in the rows with no exposure. A mixture keeps its components and their weights."""
+    if isinstance(law, Mixture):
+        return Mixture([_zero_unless(component, exposed) for component in law.components], law.weights)
+    return Mixture([law, Empirical([0.0])], np.column_stack([exposed, ~exposed]))
 
 
 def _in_memory(column: Any) -> Any:

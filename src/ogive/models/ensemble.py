@@ -17,6 +17,7 @@ from ogive.errors import require_whole
 from ogive.jobs import side_by_side
 from ogive.models.base import Model, Sample, by_chunk, variance_table
 from ogive.models.neural.base import Neural
+from ogive.seeds import generator_of, seed_of
 from ogive.threads import single_threaded_blas
 
 
@@ -104,9 +105,8 @@ class Ensemble(Committee):
         if not isinstance(self.model, Model):
             raise TypeError(f"An Ensemble takes an ogive model, not a {type(self.model).__name__}.")
         require_whole(2, members=self.members)
-        generator = np.random.default_rng(
-            [self.random_state, self.model.random_state or 0] if self.random_state is not None else None
-        )
+        seed = seed_of(self.random_state)
+        generator = np.random.default_rng(None if seed is None else [seed, seed_of(self.model.random_state) or 0])
         if isinstance(self.model, Committee):
             raise TypeError(f"An Ensemble takes a single model, not a {type(self.model).__name__}.")
         template: Model = clone(self.model)
@@ -165,7 +165,7 @@ class MCDropout(Committee):
         require_whole(2, passes=self.passes)
         fitted = self.network.__sklearn_is_fitted__()
         network: Neural = copy.deepcopy(self.network) if fitted else clone(self.network).fit(X, y, sample_weight)
-        generator, keep = np.random.default_rng(self.random_state), 1 - network.dropout
+        generator, keep = generator_of(self.random_state), 1 - network.dropout
         # Each unit is dropped in its fair share of the passes, which keeps their average close to the network.
         ranks = [
             generator.random((self.passes, width)).argsort(axis=0) + generator.random(width)

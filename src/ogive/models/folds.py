@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ogive.arrays import Codes, Mask
+from ogive.arrays import Array, Codes, Mask
 from ogive.chunked import is_chunked, kept, pick, positions
 from ogive.data.rows import Rows, read_complete
 from ogive.data.sampling import random_rows, scattered
 from ogive.data.table import Table
 from ogive.errors import DataError
+from ogive.seeds import generator_of
 
 Split = tuple[Codes, Codes]
 #: Beyond this many rows, each draws its own fold, which needs no list of them all.
@@ -45,8 +46,8 @@ class Folds:
     def columns(self) -> set[str]:
         return {name for name in (self.groups, self.time) if name is not None}
 
-    def split(self, table: Table, random_state: int | None) -> list[Split]:
-        """The training and the held-out rows of each fold."""
+    def split(self, table: Table, y: Array, random_state: int | None) -> list[Split]:
+        """The training and the held-out rows of each fold. Only a scikit-learn splitter looks at the response."""
         splits: list[Split]
         if self.time is not None:
             read_complete(table, self.time, 0.0)
@@ -60,7 +61,7 @@ class Folds:
             if count > _SHUFFLED:
                 fold = kept((scattered(units, random_state) * self.k).astype(np.int64))
             else:
-                fold = pick(np.random.default_rng(random_state).permutation(count) % self.k, units)
+                fold = pick(generator_of(random_state).permutation(count) % self.k, units)
             splits = [(np.flatnonzero(fold != j), np.flatnonzero(fold == j)) for j in range(min(self.k, count))]
         if len(splits) < 2:
             raise DataError(f"Too few values of {self.groups or self.time or 'the rows'!r} to make two folds.")
@@ -73,7 +74,7 @@ def validation_mask(rows: Rows, share: float, random_state: int | None) -> Mask:
         raise ValueError(f"The share of rows for validation is between 0 and 1, not {share!r}.")
     if is_chunked(rows):
         return random_rows(rows, share * len(rows), random_state)
-    generator = np.random.default_rng(random_state)
+    generator = generator_of(random_state)
     shuffled = generator.permutation(len(rows))
     order = shuffled[np.argsort(rows.y[shuffled], kind="stable")]
     # One row from each run of 1 / share.
@@ -88,7 +89,7 @@ def training_cover(
     table: Table, usable: Mask, columns: Sequence[str], factors: Sequence[str], random_state: int | None
 ) -> Mask:
     """Rows that must train: one for each level of these factors, and one in which each of these columns is missing."""
-    order = np.random.default_rng(random_state).permutation(np.flatnonzero(usable))
+    order = generator_of(random_state).permutation(np.flatnonzero(usable))
     needed = np.zeros(len(table), dtype=bool)
     for name in columns:
         keys = table.factor(name).codes if name in factors else table.column(name).isna().to_numpy()
@@ -102,15 +103,24 @@ class _Given(Folds):
 
     splitter: Any = None
 
-    def split(self, table: Table, random_state: int | None) -> list[Split]:
+    def split(self, table: Table, y: Array, random_state: int | None) -> list[Split]:
         if not table.is_in_memory:
             raise ValueError("With Parquet or Dask data, cv is a number or an og.Folds.")
         listed = not hasattr(self.splitter, "split")
-        pairs = self.splitter if listed else self.splitter.split(np.empty((len(table), 1)))
+        pairs = self.splitter if listed else self._drawn(y)
         splits = [(np.asarray(training), np.asarray(held_out)) for training, held_out in pairs]
-        if len(splits) < 2 or max(part.max() for split in splits for part in split) != len(table) - 1:
+        if len(splits) < 2 or (listed and max(part.max() for split in splits for part in split) != len(table) - 1):
             raise DataError("Give two or more folds, with positions among the rows that have exposure and weight.")
         return splits
+
+    def _drawn(self, y: Array) -> list[Split]:
+        try:
+            return list(self.splitter.split(np.empty((len(y), 1)), y))
+        except ValueError as error:
+            raise DataError(
+                f"{type(self.splitter).__name__} cannot split these rows: {error} To keep groups together, name "
+                "their column, as in cv=og.Folds(5, groups='policy')."
+            ) from None
 
 
 def as_folds(cv: Any) -> Folds:

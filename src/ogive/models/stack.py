@@ -18,6 +18,7 @@ from ogive.errors import FitError
 from ogive.jobs import side_by_side
 from ogive.models.base import Model, Recorded
 from ogive.models.ensemble import Committee
+from ogive.models.estimates import Estimate, publish
 from ogive.models.folds import training_cover, validation_mask
 from ogive.scoring import crps, differ_in_atoms, log_score
 
@@ -54,6 +55,8 @@ class Stack(Committee):
     models: Mapping[str, Model] | Sequence[Model]
     rule: str
     validation: float
+
+    weights_ = Estimate["pd.Series[float]"]()
 
     def _named(self) -> dict[Any, Model]:
         named = dict(self.models) if isinstance(self.models, Mapping) else dict(enumerate(self.models))
@@ -92,7 +95,8 @@ class Stack(Committee):
 
     def _assemble(self, members: list[Model], weights: Array) -> "Stack":
         self._adopt([member for member, weight in zip(members, weights, strict=True) if weight])
-        self.weights_, self._shares = pd.Series(weights, list(self._named()), name="weight"), weights[weights > 0]
+        publish(self, weights_=pd.Series(weights, list(self._named()), name="weight"))
+        self._shares = weights[weights > 0]
         return self
 
     def _held_out_weights(self, X: Any, y: Any, sample_weight: Any) -> Array:
@@ -128,7 +132,7 @@ class Stack(Committee):
     def __sklearn_clone__(self) -> "Stack":
         twin = super().__sklearn_clone__()
         if all(model.__sklearn_is_fitted__() for model in self._named().values()):
-            twin.models = self.models
+            twin.models = copy.deepcopy(self.models)
         return twin
 
 

@@ -11,6 +11,7 @@ from ogive.errors import warn
 from ogive.models import Model
 from ogive.models.draws import draw, knows_its_error
 from ogive.pricing.policies import Policies, mean_payment
+from ogive.seeds import generator_of
 
 DRAWS = 600
 #: Each draw prices about this many policies, chosen in proportion to their premiums.
@@ -26,7 +27,7 @@ def require_known_error(frequency: Model, severity: Model) -> None:
 
 
 def drawn_pairs(frequency: Model, severity: Model, count: int, seed: int) -> Iterator[tuple[Model, Model]]:
-    generator = np.random.default_rng(seed)
+    generator = generator_of(seed)
     for i, j in enumerate(generator.permutation(count)):
         yield draw(frequency, i, generator), draw(severity, int(j), generator)
 

@@ -26,6 +26,7 @@ from ogive.pricing.portfolio.book import Book
 from ogive.pricing.portfolio.lattice import scaled_at_random, total_law
 from ogive.pricing.portfolio.simulation import simulate_totals
 from ogive.pricing.rating.tables import RatingTables, combined_tables
+from ogive.seeds import generator_of
 from ogive.threads import ranges, threaded
 
 T = TypeVar("T")
@@ -154,7 +155,7 @@ class Tariff:
     ) -> Array:
         """The book's total payments in each of `years` independent years, simulated claim by claim."""
         require_whole(years=years)
-        generator, pairs = np.random.default_rng(random_state), iter([(self.frequency, self.severity)])
+        generator, pairs = generator_of(random_state), iter([(self.frequency, self.severity)])
         runs = ranges(0, years, -(-years // risk.DRAWS) if parameter_risk else years)
         if parameter_risk:
             risk.require_known_error(self.frequency, self.severity)
@@ -245,7 +246,7 @@ class Tariff:
         self, law: Distribution, data: Any, deductible: Term, limit: Term, seed: int | None
     ) -> Distribution:
         risk.require_known_error(self.frequency, self.severity)
-        shared, rows = int(np.random.default_rng(seed).integers(2**31)), len(self._table(data))
+        shared, rows = int(generator_of(seed).integers(2**31)), len(self._table(data))
 
         def drawn(policies: Policies, table: Table) -> Array:
             return risk.drawn_totals(self.frequency, self.severity, table, policies, shared, len(table) / max(rows, 1))

@@ -51,6 +51,8 @@ class Encoder:
             # A foreign splitter, or a list of rows, is no part of the fit.
             if not isinstance(cv := state.get("cv", 0), int | np.integer | RECORDS["folds"]):
                 state["cv"] = len(cv) if isinstance(cv, list | tuple) else int(getattr(cv, "n_splits", 5))
+            if isinstance(state.get("random_state"), np.random.RandomState | np.random.Generator):
+                state["random_state"] = None
             return str(kind), state
         if kind is not None:
             names = [field.name for field in fields(item)] if is_dataclass(item) else item._fields

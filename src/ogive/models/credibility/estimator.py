@@ -20,6 +20,7 @@ from ogive.models.base import Model, Sample, by_chunk, variance_table
 from ogive.models.credibility import hierarchy
 from ogive.models.credibility.regression import fit_lines
 from ogive.models.credibility.tables import find_named, level_names, level_table
+from ogive.models.estimates import Estimate, publish
 from ogive.models.summary import Summary
 from ogive.terms.census import Census
 from ogive.terms.factors import Levels
@@ -81,6 +82,8 @@ class Credibility(Model):
     method: str | None
     mean: float | None
     tau: float | Sequence[float] | None
+
+    variances_ = Estimate[dict[str, float]]()
 
     def _read_formula(self, table: Table, rows: Rows, taken: set[str]) -> Formula:
         right = split_formula(self.formula or "~ .")[1].strip()
@@ -180,8 +183,8 @@ class Credibility(Model):
         self._tiers, self.collective_, self._error = hierarchy.fit_hierarchy(
             means, totals / residual, self._parents(), estimators, known
         )
-        self.variances_ = {term.label: tier.variance for term, tier in zip(self._groups, self._tiers, strict=True)}
-        self.variances_["residual"] = residual
+        between = {term.label: tier.variance for term, tier in zip(self._groups, self._tiers, strict=True)}
+        publish(self, variances_=between | {"residual": residual})
 
     def _parents(self) -> list[Codes]:
         """For each depth, the parent of each of its nodes."""
@@ -208,11 +211,12 @@ class Credibility(Model):
         x = read_complete(sample.table, self._slopes[0], 0.0)
         self._lines = lines = fit_lines(groups, x, y, volume, sample.rows.repeats, within)
         name, self.collective_ = self._groups[0].label, float(lines.coefficients[-1, 0])
-        self.variances_ = {
+        variances = {
             name: float(lines.between[0, 0]),
             f"{name}:{self._slopes[0]}": float(lines.between[1, 1]) / lines.scale**2,
             "residual": lines.within,
         }
+        publish(self, variances_=variances)
         estimate, error = lines.at(np.arange(len(lines.middles)), lines.middles)
         observed = sum_by(groups, volume * y) / sum_by(groups, volume)
         z = np.einsum("gj,gj->g", lines.middles, lines.z[:-1, :, 0])

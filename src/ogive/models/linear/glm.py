@@ -1,6 +1,7 @@
 """The generalised linear model, with splines, credibility and penalties."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from ogive.errors import FormulaError, warn
 from ogive.families import Family
 from ogive.models.base import Model, Sample, by_chunk, variance_table
 from ogive.models.credibility.tables import find_named
+from ogive.models.estimates import Estimate, publish
 from ogive.models.folds import Folds, as_folds
-from ogive.models.linear.additive import Additive, path_table
+from ogive.models.linear.additive import Additive, coefficients, path_table
 from ogive.models.linear.reporting import coefficient_table, summary_lines
 from ogive.models.summary import Summary
 from ogive.terms.automatic import automatic_terms
@@ -76,6 +78,9 @@ class GLM(Additive):
     cv: int | Folds
     select: str
 
+    dispersion_coef_ = Estimate["pd.Series[float] | None"]()
+    lam_ = Estimate[dict[str, float]]()
+    variances_ = Estimate[dict[str, float]]()
     #: Only a surrogate has this: how far its rates are from those of the model that it imitates.
     approximation_: dict[str, float]
 
@@ -90,8 +95,9 @@ class GLM(Additive):
             raise ValueError(f"select is 'min' or '1se', not {self.select!r}.")
         folds, rule = as_folds(self.cv), self._dispersion_rule(sample)
         held = {} if self._original is None else self._original.lam_
+        splits = partial(folds.split, sample.table, sample.rows.y, self.random_state)
         with single_threaded_blas():
-            fit = Fit(sample, rule, lambda: folds.split(sample.table, self.random_state), self.select == "1se", held)
+            fit = Fit(sample, rule, splits, self.select == "1se", held)
             self._levels = level_reports(fit)
         model, rows, family = fit.model, fit.rows, fit.family
         self._set_coefficients(fit.predictor, model.beta)
@@ -100,21 +106,18 @@ class GLM(Additive):
         )
         self._aliased = np.zeros(0, dtype=np.intp) if model.aliased is None else model.aliased
         self.aliased_ = self.coef_.index[self._aliased].tolist()
-        self.coef_ = self.coef_.iloc[np.delete(np.arange(len(self.coef_)), self._aliased)]
+        publish(self, coef_=self.coef_.iloc[np.delete(np.arange(len(self.coef_)), self._aliased)])
         self.family_, self.dispersion_ = family, family.dispersion
         self._covariance, self._scale, self._count = fit.covariance, fit.scale, model.count
         self._scatter = None if fit.scatter is None else (fit.scatter.predictor, fit.scatter.beta)
-        self.dispersion_coef_ = None
-        if self._scatter is not None:
-            predictor, beta = self._scatter
-            self.dispersion_coef_ = pd.Series(to_user_units(predictor) @ beta, predictor.names(), name="estimate")
+        publish(self, dispersion_coef_=None if self._scatter is None else coefficients(*self._scatter))
         self.deviance_, self.log_likelihood_ = family.deviance(rows, fit.mu), family.log_likelihood(rows, fit.mu)
         extra: float = family.estimated - (rule.value is not None)
         extra += 0 if fit.scatter is None else float(fit.scatter.posterior(None)[1].sum()) - 1
         self.aic_ = 2 * (float(fit.freedom.sum()) + extra - self.log_likelihood_)
-        self.lam_ = {shrinkage.name: lam for shrinkage, lam in model.lams.items()}
+        publish(self, lam_={shrinkage.name: lam for shrinkage, lam in model.lams.items()})
         self.edf_ = {shrinkage.name: float(fit.freedom[columns].sum()) for shrinkage, columns in model.columns.items()}
-        self.variances_ = self._variances() | ({"residual": fit.scale} if family.scaled else {})
+        publish(self, variances_=self._variances() | ({"residual": fit.scale} if family.scaled else {}))
         self._figures = {
             "rows": fit.observations,
             "residual_df": fit.residual_freedom,
@@ -241,7 +244,7 @@ class GLM(Additive):
                 columns["tau"] = np.sqrt(self._scale / (self._count * grid)) / self._units(shrinkage.name)
             columns["training_error"] = 2 * floats(losses) / self._count
             if validation is True:
-                tuner.splits = tuner.splits or as_folds(self.cv).split(fold_columns, self.random_state)
+                tuner.splits = tuner.splits or as_folds(self.cv).split(fold_columns, tuner.rows.y, self.random_state)
                 curve = curve or tuner.cross_validate(shrinkage, grid)
                 columns |= {"validation_error": curve.error, "validation_se": curve.standard_error}
             elif validation is not False:

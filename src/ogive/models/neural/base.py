@@ -19,6 +19,7 @@ from ogive.models.neural import slabs
 from ogive.models.neural.inputs import Encoder
 from ogive.models.neural.layers import Layers
 from ogive.models.neural.settings import ACTIVATIONS, Training, as_training
+from ogive.seeds import generator_of
 from ogive.threads import ranges, single_threaded_blas, threaded
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ class Neural(Flexible):
         task = Task(
             self._layers, objective, constants, encoder.pieces, dealt, counts, mean, self.l1, self.l2, self.dropout
         )
-        trainer = Trainer(task, settings, np.random.default_rng(self.random_state))
+        trainer = Trainer(task, settings, generator_of(self.random_state))
         self._weights, self.history_, self.best_epoch_ = trainer.train()
         return each(lambda own: self._forward(*own), inputs), held_out
 

@@ -1,16 +1,20 @@
 """Compiles a training loop once for each shape, and keeps it between runs."""
 
+import hashlib
 import os
 import platform
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import jax
 import platformdirs
+from jax.experimental.serialize_executable import deserialize_and_load, serialize
+
+from ogive.data.writing import replacing
 
 #: On a CPU the steps are so small that one thread runs them fastest, which this scheduler brings about.
 _OPTIONS: dict[str, dict[str, Any]] = {
@@ -21,6 +25,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
     "gpu": {"xla_gpu_deterministic_ops": True},
 }
+#: Past this many bytes on disk, the loops that were used longest ago are deleted.
+MOST_CACHED = 256 * 2**20
 _LOCK = threading.Lock()
 
 
@@ -33,23 +39,41 @@ def compiled(function: Callable[..., Any], fixed: tuple[Any, ...], arguments: An
 
 @lru_cache(maxsize=32)
 def _compiled(function: Callable[..., Any], fixed: tuple[Any, ...], shapes: Any, tree: Any) -> Callable[..., Any]:
-    _keep_on_disk()
+    # JAX's own disk cache can only be turned on for the whole process, and so for the user's functions too.
     arguments = jax.tree.unflatten(tree, [jax.ShapeDtypeStruct(*shape) for shape in shapes])
     lowered = jax.jit(partial(function, *fixed)).lower(*arguments)
+    file = _file_of(lowered)
+    # Whatever keeps a stored loop from opening, compiling it again mends.
+    with suppress(Exception):
+        loop: Callable[..., Any] = deserialize_and_load(file.read_bytes(), lowered.in_tree, lowered.out_tree)
+        with suppress(OSError):
+            file.touch()
+        return loop
     try:
-        return lowered.compile(_OPTIONS.get(jax.default_backend()))
+        loop = lowered.compile(_OPTIONS.get(jax.default_backend()))
     except jax.errors.JaxRuntimeError:
         # XLA's options come and go between releases.
-        return lowered.compile()
+        loop = lowered.compile()
+    with suppress(OSError, ValueError, NotImplementedError):
+        _store(serialize(loop)[0], file)
+    return loop
 
 
-@cache
-def _keep_on_disk() -> None:
-    """Turn on JAX's cache, unless the user has set it up. Machines that share a home may differ in processor."""
-    folder = Path(os.environ.get("OGIVE_CACHE") or platformdirs.user_cache_dir("ogive"), "jax", platform.node())
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        with suppress(OSError):
-            folder.mkdir(0o700, parents=True, exist_ok=True)
-        if os.access(folder, os.W_OK):
-            jax.config.update("jax_compilation_cache_dir", str(folder))
-            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+def _file_of(lowered: Any) -> Path:
+    """Named for all that the machine code depends on. Machines that share a home may differ in processor."""
+    device = jax.devices()[0]
+    machine = platform.node(), device.device_kind, device.client.platform_version, os.environ.get("XLA_FLAGS")
+    recipe = repr((lowered.as_text(), jax.__version__, _OPTIONS, machine))
+    folder = os.environ.get("OGIVE_CACHE") or platformdirs.user_cache_dir("ogive")
+    return Path(folder, "networks", f"{hashlib.sha256(recipe.encode()).hexdigest()}.loop")
+
+
+def _store(content: bytes, file: Path) -> None:
+    file.parent.mkdir(0o700, parents=True, exist_ok=True)
+    with replacing(file) as draft:
+        draft.write(content)
+    size = 0
+    for stored in sorted(file.parent.glob("*.loop"), key=lambda own: own.stat().st_mtime, reverse=True):
+        size += stored.stat().st_size
+        if size > MOST_CACHED:
+            stored.unlink()

@@ -9,6 +9,7 @@ from ogive.arrays import Array, Codes, Mask
 from ogive.chunked import is_chunked, stream
 from ogive.data.partitions import Scratch
 from ogive.data.rows import Rows
+from ogive.seeds import generator_of
 
 #: Chunked rows are dealt at random into slabs of about this many. With fewer, they are all held in memory.
 SLAB_ROWS = 1_000_000
@@ -37,7 +38,7 @@ class Slabs:
             np.bincount(held_out, minlength=2) if self._only else np.zeros(-(-len(rows) // SLAB_ROWS) + 1, int)
         )
         if self._only is None:
-            self._scratch, generator = Scratch(), np.random.default_rng(seed)
+            self._scratch, generator = Scratch(), generator_of(seed)
             for chunk in stream(_slab, inputs, rows, held_out):
                 self._deal(chunk, generator)
         self.most, self.held = int(self._sizes[:-1].max()), int(self._sizes[-1])

@@ -16,6 +16,7 @@ from ogive.models.base import Model, Sample
 from ogive.models.flexible import Flexible
 from ogive.models.folds import validation_mask
 from ogive.models.trees.features import Features
+from ogive.seeds import generator_of
 from ogive.threads import usable_cores
 
 #: Up to this many rows, five boosters each hold out a fifth, and are averaged. Above it, one holds out a part.
@@ -117,7 +118,7 @@ class BoostedTrees(Flexible):
         if len(rows) > _BAGGED:
             held = [validation_mask(rows, 0.15 if len(rows) < 100_000 else 0.1, self.random_state)]
         else:
-            shuffled = np.random.default_rng(self.random_state).permutation(len(rows))
+            shuffled = generator_of(self.random_state).permutation(len(rows))
             fold = np.argsort(shuffled[np.argsort(rows.y[shuffled], kind="stable")]) % 5
             held = [fold == j for j in range(fold.max() + 1)]
         return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held]
@@ -143,7 +144,7 @@ class BoostedTrees(Flexible):
             "max_cat_threshold": 16,
             "max_delta_step": 3.0,
             "feature_fraction_bynode": 0.6 if len(self._features.variables) > 2 else 1.0,
-            "seed": int(np.random.default_rng(self.random_state).integers(2**31)),
+            "seed": int(generator_of(self.random_state).integers(2**31)),
         }
 
     def _constraints(self) -> list[int]:

@@ -4,12 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import lightgbm
 import numpy as np
 
 from ogive.arrays import Array, Codes, floats
 from ogive.data.rows import Rows
 from ogive.threads import usable_cores
+
+try:
+    import lightgbm
+except OSError as error:
+    raise ImportError(
+        f"Trees need LightGBM, which cannot load its OpenMP library ({error}). Install that: brew install libomp on "
+        "macOS, or the package libgomp1 on Debian and Ubuntu."
+    ) from error
 
 #: From a linear predictor to the total loss, and each row's slope and curvature.
 Derivatives = Callable[[Array], tuple[float, Array, Array]]

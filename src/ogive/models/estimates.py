@@ -1,0 +1,34 @@
+"""Fitted attributes that describe a model but do not drive it."""
+
+from typing import Any, Generic, NoReturn, TypeVar
+
+import pandas as pd
+
+T = TypeVar("T")
+
+
+class Estimate(Generic[T]):
+    """Refuses to be changed, since predictions would not follow. A fit sets it with `publish`."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, model: Any, owner: type | None = None) -> T:
+        if model is None or self.name not in vars(model):
+            raise AttributeError(f"{self.name} is set by fit.")
+        value = vars(model)[self.name]
+        if isinstance(value, pd.Series):
+            numbers = value.to_numpy(copy=True)
+            numbers.flags.writeable = False
+            value = pd.Series(numbers, value.index, name=value.name, copy=False)
+        return value  # type: ignore[no-any-return]
+
+    def __set__(self, model: Any, value: T) -> NoReturn:
+        raise AttributeError(
+            f"{self.name} reports the fit, and changing it would change no prediction. Fit again with other "
+            "arguments; to impose an effect, put it in the offset."
+        )
+
+
+def publish(model: object, **estimates: Any) -> None:
+    vars(model).update(estimates)
