@@ -38,6 +38,7 @@ nav:
       - forecasts.md
       - pricing.md
       - command-line.md
+      - files.md
       - large-data.md
   - Reference:
       - from-r.md

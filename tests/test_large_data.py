@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 
 import ogive as og
-from ogive.data import files, grids, partitions
+from ogive.data import delimited, files, partitions
 from ogive.models.neural import slabs
 from ogive.terms import numbers
 
@@ -187,13 +187,12 @@ def test_joblib_s_dask_back_end_spreads_members_and_folds(client):
 @pytest.mark.parametrize("source", ["csv", "parquet", "cluster"])
 def test_the_commands_stream_large_files(ogive, folder, tmp_path, monkeypatch, request, source):
     monkeypatch.setattr(files, "LARGE_ROWS", 100)
-    monkeypatch.setattr(grids, "LARGE_TEXT", 100)
-    monkeypatch.setattr(grids, "CHUNK_ROWS", 2000)
+    monkeypatch.setattr(delimited, "LARGE_TEXT", 100)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 100_000)
     file, extra = folder, ["--scheduler", request.getfixturevalue("cluster").scheduler_address] * (source == "cluster")
     if source == "csv":
-        (file := tmp_path / "book.csv").write_text(
-            BOOK.to_csv(index=False, sep=";", decimal=",") + "Total" + ";" * (BOOK.shape[1] - 1) + "\n"
-        )
+        totals = {"region": ["Total"], "claims": BOOK["claims"].sum(), "exposure": BOOK["exposure"].sum()}
+        pd.concat([BOOK, pd.DataFrame(totals)]).to_csv(file := tmp_path / "book.csv", index=False, sep=";", decimal=",")
     model, out, roles = tmp_path / "m.ogive", tmp_path / "out.csv", ["--target", "Claims", "--exposure", "exposure"]
 
     def run(*arguments):

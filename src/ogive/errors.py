@@ -1,5 +1,6 @@
 """The errors and the warning that ogive raises."""
 
+import logging
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -47,6 +48,11 @@ def warn(message: str) -> None:
     while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, FitWarning, stacklevel=level)
+
+
+def notice(message: str) -> None:
+    """Say how a file was read. The command line prints each notice once."""
+    logging.getLogger("ogive").info(message)
 
 
 def listing(items: Sequence[object], most: int = 5) -> str:

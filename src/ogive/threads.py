@@ -5,9 +5,10 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -84,32 +85,39 @@ def ranges(start: int, stop: int, most: int) -> list[slice]:
 
 
 @cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController()
+def _blas_libraries() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
-class _BlasLimit:
-    """The limit holds for the whole process, so fits on several threads share one, and the last to end lifts it."""
+@dataclass
+class _UsualThreads:
+    """BLAS's threads before any fit limited them. A fit that begins during another would otherwise take 1 as usual."""
 
-    def __init__(self) -> None:
-        self.lock, self.holders, self.limit = threading.Lock(), 0, ExitStack()
-
-    def __enter__(self) -> None:
-        with self.lock:
-            if not self.holders:
-                self.limit.enter_context(_controller().limit(limits=1, user_api="blas"))
-            self.holders += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self.lock:
-            self.holders -= 1
-            if not self.holders:
-                self.limit.close()
+    counts: list[int] = field(default_factory=list)
+    fitting: set[int] = field(default_factory=set)
 
 
-_BLAS_LIMIT = _BlasLimit()
+_USUAL, _LOCK = _UsualThreads(), threading.Lock()
 
 
-def single_threaded_blas() -> AbstractContextManager[None]:
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
     """BLAS threads spin after each call, which takes the cores from the row passes."""
-    return nullcontext() if _in_worker() else _BLAS_LIMIT
+    libraries, thread = _blas_libraries(), threading.get_ident()
+    if _in_worker() or thread in _USUAL.fitting:
+        yield
+        return
+    with _LOCK:
+        if not _USUAL.fitting:
+            _USUAL.counts = [library.num_threads for library in libraries]
+        _USUAL.fitting.add(thread)
+        for library in libraries:
+            library.set_num_threads(1)
+    try:
+        yield
+    finally:
+        # Some libraries keep a count for each thread, so each fit puts it back and not only the last.
+        with _LOCK:
+            _USUAL.fitting.remove(thread)
+            for library, count in zip(libraries, _USUAL.counts, strict=True):
+                library.set_num_threads(count)

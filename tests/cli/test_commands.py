@@ -52,7 +52,7 @@ def test_compare_gives_the_scores_of_the_library(ogive, tmp_path):
     [
         (["--target", "prize"], "Did you mean 'price'?"),
         (["--target", "block"], "Column 'block' is not a number"),
-        (["--target", "price", "--family", "poisson"], "is not a count"),
+        (["--target", "price", "--family", "negative_binomial"], "is not a count"),
         (["--target", "price", "--models", "forest"], "Unknown model 'forest'"),
         (["--target", "price", "--formula", "price ~ size"], "Column 'size' is not in the data"),
         (["--target", "price", "--test-column", "block"], "neither true nor false"),
@@ -73,3 +73,10 @@ def test_credibility_agrees_with_actuar(ogive, real, tmp_path):
     rows = json.loads(ogive(*arguments, "--json")[1])["tables"]["cohort/state"]
     assert_allclose({row["level"]: row["estimate"] for row in rows}["2/4"], 1488.504347)
     assert "1488.504" in ogive(*arguments)[1]
+
+
+def test_windows_does_not_expand_a_formula_as_a_path(ogive, monkeypatch):
+    called = {}
+    monkeypatch.setattr(sys.modules["ogive.cli.app"], "app", lambda **options: sys.exit(called.update(options)))
+    ogive("--help")
+    assert called == {"windows_expand_args": False}

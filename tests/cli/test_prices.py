@@ -89,16 +89,17 @@ def test_a_mistake_exits_with_2_and_changes_nothing(ogive, folder, arguments, me
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
-def test_an_interrupted_command_leaves_the_earlier_output(tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGHUP])
+def test_an_interrupted_command_leaves_the_earlier_output(tmp_path, stop):
     pd.DataFrame({"age": np.full(300_000, 30)}).to_parquet(tmp_path / "in.parquet")
     (out := tmp_path / "out.xlsx").write_text("earlier")
     command = [sys.executable, "-m", "ogive", "predict", "sizes.ogive", tmp_path / "in.parquet", "-o", out]
     # A test runner may have been started with the signal ignored.
-    start = "import os, signal, sys; signal.signal(2, signal.SIG_DFL); os.execv(sys.argv[1], sys.argv[1:])"
+    start = f"import os, signal, sys; signal.signal({stop:d}, signal.SIG_DFL); os.execv(sys.argv[1], sys.argv[1:])"
     with subprocess.Popen([sys.executable, "-c", start, *command], stderr=subprocess.PIPE, text=True) as process:
         while process.poll() is None and not list(tmp_path.glob(".*.part")):
             time.sleep(0.02)
         time.sleep(0.1)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         assert "Traceback" not in process.communicate()[1]
     assert (process.returncode, out.read_text(), len(list(tmp_path.iterdir()))) == (130, "earlier", 2)

@@ -19,6 +19,10 @@ from ogive.data.table import as_table
         ("fremtpl2_severity", Roles("ClaimAmount"), "gamma", {"IDpol"}),
         ("swautoins", Roles("Claims", "Insured"), "poisson", {"Payment"}),
         ("usworkcomp", Roles("LOSS", "PR"), "tweedie", set()),
+        ("fremtpl2_frequency", Roles("ClaimNb", "Exposure"), "poisson", {"IDpol"}),
+        ("pg17_policies", Roles("pol_bonus"), "gamma", {"id_client", "id_policy"}),
+        ("lossalae", Roles("Loss"), "gamma", set()),
+        ("sp500", Roles("Close"), "gamma", {"Date", "Open", "High", "Low", "Adj Close"}),
         ("california_housing", Roles("MedHouseVal"), "gamma", set()),
     ],
 )
@@ -36,7 +40,7 @@ def test_a_leak_is_used_only_if_the_formula_lists_it():
 def test_the_simplest_sound_model_within_error_wins():
     table = pd.DataFrame(
         {
-            "log_score": [9.0, 8.03, 8.01, 8.0, 7.0, 6.0],
+            "log_score": [9.0, 8.03, 8.01, 8.0, 7.995, 7.99],
             "log_score_se": [0.1, 0.01, 0.01, 0.0, 0.1, 0.1],
             "training_balance": [1, 1, 1, 1, 1, 0.9],
             "tail_ok": [True, True, True, True, False, True],
@@ -47,6 +51,23 @@ def test_the_simplest_sound_model_within_error_wins():
     assert winner == "lasso"
     assert reasons[1:] == ["Off the training total by over 5%: mdn.", "Failed the tail check: cann."]
     assert contest.choose(table.assign(tail_ok=False), True, lambda names: table.loc[names])[0] is None
+
+
+def test_a_model_far_behind_does_not_win_because_better_ones_failed():
+    scores = {"log_score": [0.5, 0.3], "log_score_se": [0.01, 0], "training_balance": 1, "tail_ok": [True, False]}
+    table = pd.DataFrame(scores, ["baseline", "glm"])
+    winner, reasons = contest.choose(table, True, table.reindex)
+    assert (winner, reasons[0].split()[0]) == (None, "glm")
+
+
+@pytest.mark.parametrize("ends_at_death", [False, True])
+def test_deaths_with_exposure_have_a_winner(ends_at_death):
+    generator = np.random.default_rng(0)
+    age = generator.integers(20, 100, 8000)
+    life = generator.exponential(1 / (0.0002 * np.exp(0.105 * (age - 20))))
+    lives = pd.DataFrame({"age": age, "years": np.minimum(life, 1) if ends_at_death else 1, "death": life < 1})
+    result = contest.run_contest(make_plan(as_table(lives), Roles("death", "years")), ["baseline", "glm"])
+    assert (result.winner, result.plan.family) == ("glm", "poisson" if ends_at_death else "binomial")
 
 
 def test_the_baseline_wins_a_tie_only_if_the_training_rows_agree():

@@ -22,7 +22,7 @@ SAVED = {
 
 def read(tmp_path, text, encoding=None, saved_as="utf-8", decimal=None):
     (tmp_path / "file.csv").write_bytes(text.encode(saved_as))
-    return read_file(tmp_path / "file.csv", Spelling(encoding, decimal), print, "amount")
+    return read_file(tmp_path / "file.csv", Spelling(encoding, decimal), ["amount"], ["amount"])
 
 
 @pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)

@@ -164,7 +164,7 @@ def test_a_base_is_frozen_if_fitted_and_otherwise_fitted_first(make):
         ("poisson", "y", np.nan, "missing"),
         ("normal", "y", np.inf, "infinite"),
         ("poisson", "y", -1, "negative"),
-        ("poisson", "y", 1.5, "not a count"),
+        ("negative_binomial", "y", 1.5, "not a count"),
         ("gamma", "y", 0, "zero or negative"),
         ("binomial", "y", 9, "exceeds the trials"),
         ("gamma", "e", -1, "negative"),

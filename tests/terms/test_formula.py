@@ -7,8 +7,12 @@ import ogive as og
 from ogive.terms.formula import parse
 
 
+def dot(taken):
+    return {name: term for name, term in {"a": "s(a)", "b": "cred(b)", "c d": "`c d`"}.items() if name not in taken}
+
+
 def labels(text):
-    return [term.label for term in parse(text, lambda: {"a": "s(a)", "b": "cred(b)", "c d": "`c d`"}).terms]
+    return [term.label for term in parse(text, dot).terms]
 
 
 @pytest.mark.parametrize(
@@ -30,6 +34,12 @@ def labels(text):
         ("y ~ log(a) + .", ["log(a)", "b", "c d"]),
         ("y ~ . + a:b", ["s(a)", "b", "c d", "a:b"]),
         ("y ~ lasso(.)", ["a", "b", "c d"]),
+        ("y ~ I(a ^2) + I(a**2) + log(a+1) + s(log(`c d`))", ["I(a^2)", "log(a + 1)", "s(log(`c d`))"]),
+        ("y ~ . + I(a^2)", ["s(a)", "b", "c d", "I(a^2)"]),
+        ("y ~ . + sqrt(a) + offset(log(b))", ["c d", "sqrt(a)"]),
+        ("y ~ x + (1 | a/b) + (0 + x | g)", ["x", "a", "a/b", "g:x"]),
+        ("y ~ (x || g)", ["g", "g:x", "x"]),
+        ("y ~ cred(g) * x", ["g", "x", "g:x"]),
         ("y ~ 1", []),
     ],
 )
@@ -41,19 +51,31 @@ def test_terms(text, expected):
     "text",
     [
         "y ~ __import__('os').getcwd()",
-        "y ~ I(a + b)",
         "y ~ {a + b}",
-        "y ~ log(a + 1)",
         "y ~ poly(a, len('ab'))",
         "y ~ poly(a)",
         "y ~ band(a, [3, 1])",
         "y ~ ridge(a, lam=-1)",
         "y ~ ridge(s(a))",
-        "y ~ cred(a):b",
         "y ~ s(a, df=3)",
         "y ~ 2:a",
         "y ~ a b",
-        "y ~ (1 | g)",
+        "y ~ (x | g)",
+        "y ~ (1 + x | g)",
+        "y ~ (s(x) || g)",
+        "y ~ cred(a):cred(b)",
+        "y ~ cred(a, tau=1):b",
+        "y ~ I(a.__class__())",
+        "y ~ I(a if b else c)",
+        "y ~ I(a[0])",
+        "y ~ I(a // b)",
+        "y ~ I(2)",
+        "y ~ I(y + a)",
+        "y ~ log(a, 2)",
+        "y ~ a:offset(e)",
+        "y ~ a - offset(e)",
+        "y ~ offset(log(y))",
+        "y ~ I(" + "a + " * 200 + "a)",
         "y ~ log(a",
         "y ~",
         "y ~ y",

@@ -39,9 +39,10 @@ def _run(module: str, function: str, arguments: dict[str, Any]) -> None:
         gc.freeze()
         atexit.register(gc.freeze)
     gc.enable()
+    from ogive.cli.printing import printing_notices
     from ogive.cli.reading import cluster
 
-    with cluster(arguments.get("scheduler")):
+    with printing_notices(), cluster(arguments.get("scheduler")):
         command(SimpleNamespace(**arguments))
 
 
@@ -90,6 +91,7 @@ def compare(
     decimal: o.Decimal = None,
     dates: o.Dates = None,
     sheet: o.Sheet = None,
+    no_totals: o.NoTotals = False,
     scheduler: o.Scheduler = None,
 ) -> None:
     """Fit a field of models, score them on held-out rows, and name the one to use."""
@@ -121,6 +123,7 @@ def fit(
     decimal: o.Decimal = None,
     dates: o.Dates = None,
     sheet: o.Sheet = None,
+    no_totals: o.NoTotals = False,
     scheduler: o.Scheduler = None,
 ) -> None:
     """Fit a model to all the rows, and save it."""
@@ -140,6 +143,7 @@ def predict(
     decimal: o.Decimal = None,
     dates: o.Dates = None,
     sheet: o.Sheet = None,
+    no_totals: o.NoTotals = False,
     scheduler: o.Scheduler = None,
 ) -> None:
     """Add each row's predicted mean, quantiles and layer costs to a file's columns."""
@@ -180,6 +184,7 @@ def price(
     decimal: o.Decimal = None,
     dates: o.Dates = None,
     sheet: o.Sheet = None,
+    no_totals: o.NoTotals = False,
     scheduler: o.Scheduler = None,
 ) -> None:
     """Price each policy, and give the book's value at risk."""
@@ -203,6 +208,7 @@ def credibility(
     decimal: o.Decimal = None,
     dates: o.Dates = None,
     sheet: o.Sheet = None,
+    no_totals: o.NoTotals = False,
     scheduler: o.Scheduler = None,
 ) -> None:
     """Estimate a credibility premium for each group."""
@@ -232,6 +238,7 @@ def forecast(
     decimal: o.Decimal = None,
     dates: o.Dates = None,
     sheet: o.Sheet = None,
+    no_totals: o.NoTotals = False,
 ) -> None:
     """Simulate the future of a series, with intervals."""
     _run("forecasting", "forecast", locals())

@@ -20,7 +20,8 @@ from ogive.data.sampling import sample_rows
 from ogive.data.table import Table, as_table
 from ogive.errors import DataError
 from ogive.storage import save
-from ogive.terms.formula import parse, split_formula
+from ogive.terms.formula import offset_in, parse, split_formula
+from ogive.terms.offsets import combined_offset, offset_columns
 
 #: Of a file that is read in chunks, about this many rows are compared on.
 _SAMPLE = 2_000_000
@@ -51,13 +52,15 @@ def fit(given: Arguments) -> None:
     if name is None:
         _show(contest := _contest(plan, given, {}), given)
         if (name := contest.winner) is None:
-            raise DataError("No model passes the checks, so none was saved. To save one anyway, name it with --model.")
+            raise DataError("There is no winner, so no model was saved. To save one anyway, name it with --model.")
         field = list(contest.models)
     else:
         _describe(plan, print)
     with progress() as update:
         update(f"Fitting {name} to all {len(table):,} rows")
         model = fit_to_all(name, plan, table, given.seed, field)
+    if name == "glm" and model.formula_ != plan.formula:
+        print(f"Those terms had no finite fit, so more were shrunk: {model.formula_}")
     save(model, given.output)
     print(f"Saved {name} to {given.output}")
 
@@ -70,17 +73,19 @@ def _read(given: Arguments) -> tuple[Table, Roles]:
     response, right = split_formula(given.formula)
     if find_column(table, response) == roles.response:
         given.formula = right
-    return answering_to(table, parse(f"~ {right}").columns), roles
+    return answering_to(
+        table, [*parse(f"~ {right}").columns, *offset_columns(combined_offset(None, offset_in(right)))]
+    ), roles
 
 
 def _plan(table: Table, roles: Roles, given: Arguments, prices: str | None, holds_out: bool = True) -> Plan:
+    table = table.reserving([] if prices is None else [prices])
     some = table if table.is_in_memory else sample_rows(table, _SAMPLE if holds_out else _SAMPLE // 8, given.seed)
     if len(some) < len(table):
         tell(f"Choosing on a random {len(some):,} of the {len(table):,} rows.")
     test_column = find_column(table, given.test_column)
-    return make_plan(
-        some, roles, given.formula, given.family, test_column, frozenset([prices or ""]), given.seed, holds_out
-    )
+    share = len(some) / len(table)
+    return make_plan(some, roles, given.formula, given.family, test_column, given.seed, holds_out, share)
 
 
 def _describe(plan: Plan, say: Callable[[str], None]) -> None:

@@ -1,5 +1,6 @@
 """`ogive forecast`."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -22,7 +23,7 @@ def forecast(given: Arguments) -> None:
         "--report": (given.report, PAGES),
     }
     check_outputs(outputs, [given.file])
-    table = read(given, given.target).in_memory()
+    table = read(given, [given.target, given.date], [given.target]).in_memory()
     target, season = find_column(table, given.target), given.season
     date = find_column(table, given.date) or _only_dates(table)
     cycle = int(season) if season and season.isdecimal() else season
@@ -57,9 +58,9 @@ def _only_dates(table: Table) -> str | None:
     dated = []
     for name in table.names:
         try:
-            dated += [name] * (table.dtype(name).kind == "M")
+            dated += [name] * table.is_date(name)
         except DataError as error:
-            if "date" in str(error).replace(name, ""):
+            if re.search("date|century", str(error).replace(name, "")):
                 raise
     if len(dated) > 1:
         raise DataError(f"Several columns hold dates: {listing(dated)}. Name one with --date.")

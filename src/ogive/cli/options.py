@@ -9,7 +9,7 @@ File = Annotated[
     Path,
     typer.Argument(
         metavar="FILE",
-        help="CSV or TSV (also compressed), a workbook, a Parquet file or folder, or - for standard input.",
+        help="CSV or TSV (also compressed), a workbook, a SAS file, a Parquet file or folder, or - for standard input.",
         show_default=False,
     ),
 ]
@@ -32,4 +32,5 @@ Scheduler = Annotated[
 Encoding = Annotated[str | None, typer.Option(help="A text file's encoding, such as cp1252, if it is not Unicode.")]
 Decimal = Annotated[str | None, typer.Option(help="The decimal mark, . or , if the numbers leave it open.")]
 Dates = Annotated[str | None, typer.Option(help="day-first or month-first, if the dates leave it open.")]
+NoTotals = Annotated[bool, typer.Option("--no-totals", help="Take every row as data, even if it looks like a total.")]
 Sheet = Annotated[str | None, typer.Option(help="A workbook's sheet, if it has several tables.")]

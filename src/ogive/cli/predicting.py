@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ogive.chunked import is_chunked, stream
+from ogive.chunked import stream
 from ogive.cli.outputs import check_outputs
 from ogive.cli.printing import progress
 from ogive.cli.reading import Arguments, read
@@ -28,7 +28,7 @@ def predict(given: Arguments) -> None:
     if not isinstance(model, Model):
         use = "ogive price --tariff" if hasattr(model, "severity") else "its simulate method, in Python"
         raise DataError(f"{given.model} holds a {type(model).__name__}, not a model of rows. Use {use}.")
-    table = read(given, model.roles_.exposure or model.roles_.response)
+    table = read(given, model._columns())
 
     def columns(part: Table) -> dict[str, Any]:
         if not levels and not layers:
@@ -44,8 +44,7 @@ def write_beside(
     table: Table, needed: list[str], columns: Callable[[Table], Mapping[str, Any]], output: Path | None
 ) -> None:
     """Write the file's own columns and then new ones, a chunk at a time."""
-    # A text file gets the cells as they were written. Other formats get numbers and dates as such.
-    typed = output is not None and output.suffix.lower() in (".xlsx", ".parquet", ".pq") and not is_chunked(table)
+    has_types = output is not None and output.suffix.lower() in (".xlsx", ".parquet", ".pq")
     names = table.names
 
     def extended(part: Table) -> pd.DataFrame:
@@ -54,7 +53,9 @@ def write_beside(
             pd.DataFrame(columns(shown.take(rows) if len(part) > 200_000 else shown))
             for rows in ranges(0, len(part), 200_000)
         ]
-        own = {name: _kept(part, name, typed).reset_index(drop=True) for name in names}
+        assert part.views is not None
+        cells = part.views.stored if has_types else part.views.written
+        own = {name: cells.column(name).reset_index(drop=True) for name in names}
         added = pd.concat(pieces, ignore_index=True).rename(columns=lambda name: free_name(name, names))
         return pd.concat([pd.DataFrame(own), added], axis=1)
 
@@ -70,17 +71,6 @@ def write_beside(
             write_delimited(parts(update), sys.stdout.buffer)
         else:
             write_table(parts(update), output)
-
-
-def _kept(part: Table, name: str, typed: bool) -> "pd.Series[Any]":
-    written = (part.as_written or part).column(name)
-    if not typed or written.dtype.kind != "O" or isinstance(written.dtype, pd.CategoricalDtype):
-        return written
-    try:
-        column = part.column(name)
-    except DataError:
-        return written
-    return column if column.dtype.kind in "fM" else written
 
 
 def _levels(text: str | None) -> Sequence[float]:

@@ -8,7 +8,7 @@ from ogive.cli.reading import Arguments, how_it_ran, read_with_roles
 from ogive.data.files import find_column
 from ogive.data.writing import TABLE_SUFFIXES, write_table
 from ogive.models import Credibility
-from ogive.terms.spec import quoted
+from ogive.terms.arithmetic import quoted
 
 
 def credibility(given: Arguments) -> None:

@@ -27,8 +27,9 @@ def price(given: Arguments) -> None:
     }
     check_outputs(outputs, [given.file, given.frequency, given.severity, given.tariff])
     tariff, loading = _tariff(given), Loading(given.loading, given.std_loading, given.cost_of_capital, given.level)
-    written = read(given, tariff.frequency.roles_.exposure)
-    table = answering_to(written, needed := [*tariff.frequency._columns(), *tariff.severity._columns()])
+    needed = [*tariff.frequency._columns(), *tariff.severity._columns()]
+    written = read(given, needed, [tariff.frequency.roles_.exposure])
+    table = answering_to(written, needed)
     terms = Terms(_term(table, given.deductible), _term(table, given.limit), loading, given.parameter_risk, given.seed)
     review = Review(tariff, table, terms, find_column(table, given.by), find_column(table, given.incumbent))
     if given.tables is not None and not given.approximate and not review.is_additive:

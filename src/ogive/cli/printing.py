@@ -1,6 +1,7 @@
 """Messages, progress and JSON."""
 
 import json
+import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,29 @@ import pandas as pd
 
 def tell(message: str) -> None:
     print(message, file=sys.stderr)
+
+
+class _Notices(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.told: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage()) not in self.told:
+            self.told.add(message)
+            tell(message)
+
+
+@contextmanager
+def printing_notices() -> Iterator[None]:
+    """What the reader has to say about a file is told once, however many chunks repeat it."""
+    logger, handler = logging.getLogger("ogive"), _Notices()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
 
 
 @contextmanager

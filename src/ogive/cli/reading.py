@@ -2,11 +2,10 @@
 
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
 
-from ogive.cli.printing import tell
 from ogive.data.cells import Spelling
 from ogive.data.files import find_column, read_file
 from ogive.data.rows import Roles
@@ -16,13 +15,16 @@ from ogive.data.table import Table
 Arguments = SimpleNamespace
 
 
-def read(given: Arguments, amount: str | None) -> Table:
-    return read_file(given.file, Spelling(given.encoding, given.decimal, given.dates, given.sheet), tell, amount)
+def read(given: Arguments, wanted: Iterable[str | None], amounts: Iterable[str | None] = ()) -> Table:
+    """The file, whose header is known by the `wanted` columns. `amounts` must not take in a row of totals."""
+    spelling = Spelling(given.encoding, given.decimal, given.dates, given.sheet, not given.no_totals)
+    return read_file(given.file, spelling, list(filter(None, wanted)), list(filter(None, amounts)))
 
 
 def read_with_roles(given: Arguments) -> tuple[Table, Roles]:
-    table = read(given, given.target)
-    response, exposure, weights = (find_column(table, name) for name in (given.target, given.exposure, given.weights))
+    roles = given.target, given.exposure, given.weights
+    table = read(given, roles, roles)
+    response, exposure, weights = (find_column(table, name) for name in roles)
     return table, Roles(str(response), exposure, weights)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from ogive.comparison.plan import Plan
@@ -9,7 +10,7 @@ from ogive.data.table import Table
 from ogive.errors import FitError, FormulaError
 from ogive.families import family_named
 from ogive.models import CANN, GLM, MDN, BoostedTrees, Model, Stack
-from ogive.terms.spec import quoted
+from ogive.terms.arithmetic import quoted
 
 #: From the simplest to the most complex.
 CANDIDATES = ("baseline", "glm", "lasso", "trees", "cann", "mdn", "stack")
@@ -38,6 +39,14 @@ def fit_to_all(name: str, plan: Plan, table: Table, seed: int, field: Sequence[s
 
 def fit_candidate(name: str, plan: Plan, earlier: Mapping[str, Model], training: Table, seed: int) -> Model:
     """`earlier` are those already fitted to the same rows, on which a CANN and a stack are built."""
+    for simpler in plan.simpler if name in ("glm", "cann", "stack") else ():
+        with suppress(FitError):
+            return _fitted(name, plan, earlier, training, seed)
+        plan = replace(plan, formula=simpler)
+    return _fitted(name, plan, earlier, training, seed)
+
+
+def _fitted(name: str, plan: Plan, earlier: Mapping[str, Model], training: Table, seed: int) -> Model:
     if name != "stack":
         return _candidate(name, plan, earlier.get("glm"), seed).fit(training)
     fitted = {member: earlier[member] for member in STACKED if member in earlier}
@@ -54,9 +63,9 @@ def fit_candidate(name: str, plan: Plan, earlier: Mapping[str, Model], training:
 def _candidate(name: str, plan: Plan, glm: Model | None, seed: int) -> Model:
     roles: dict[str, Any] = {"exposure": plan.roles.exposure, "weights": plan.roles.weights, "random_state": seed}
     formulas = {
-        "baseline": lambda: f"{quoted(plan.roles.response)} ~ 1",
+        "baseline": lambda: f"{quoted(plan.roles.response)} ~ 1{plan.offset}",
         "glm": lambda: plan.formula,
-        "lasso": plan.lasso_formula,
+        "lasso": lambda: plan.lasso_formula() + plan.offset,
     }
     if name in formulas:
         return GLM(formulas[name](), family=plan.family, **roles)
@@ -65,5 +74,7 @@ def _candidate(name: str, plan: Plan, glm: Model | None, seed: int) -> Model:
             glm or _candidate("glm", plan, None, seed), formula=plan.input_formula(monotone=False), random_state=seed
         )
     if name == "trees":
-        return BoostedTrees(plan.input_formula(monotone=True), family=plan.family, **roles)
-    return MDN(plan.input_formula(monotone=False), family=plan.family if plan.family_is_given else None, **roles)
+        return BoostedTrees(plan.input_formula(monotone=True) + plan.offset, family=plan.family, **roles)
+    # Left to itself, a mixture chooses its own components for amounts.
+    family = plan.family if plan.family_is_given or family_named(plan.family).counts else None
+    return MDN(plan.input_formula(monotone=False) + plan.offset, family=family, **roles)

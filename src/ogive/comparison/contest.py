@@ -11,6 +11,7 @@ import pandas as pd
 from ogive.arrays import dot
 from ogive.comparison.candidates import CANDIDATES, FIT_ORDER, STACKED, field_for, fit_candidate
 from ogive.comparison.plan import Plan
+from ogive.comparison.scores import far_behind
 from ogive.comparison.table import Competitor, compare
 from ogive.data.rows import read_rows
 from ogive.data.table import Table
@@ -105,6 +106,8 @@ def choose(
 ) -> tuple[str | None, list[str]]:
     """The simplest sound model whose log score is within two standard errors of the best sound one's.
 
+    One that is far behind the best of all never wins.
+
     The rows of `table` run from simple to complex. `rescore` gives the table for some of them alone. With rare
     claims, held-out rows often cannot tell the GLM from the baseline; `rating_pays` says that the training rows can.
     """
@@ -119,6 +122,12 @@ def choose(
     if sound.empty:
         return None, [
             f"No model passes both checks. The best log score is that of {table['log_score'].idxmin()}.",
+            *reasons,
+        ]
+    if (sound := sound[~far_behind(table)[sound.index]]).empty:
+        leader = table["log_score"].idxmin()
+        return None, [
+            f"{leader} has the best log score but fails a check. Those that pass are far behind it.",
             *reasons,
         ]
     best = str(sound["log_score"].idxmin())

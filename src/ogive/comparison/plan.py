@@ -1,27 +1,33 @@
 """From a table and a response to a formula, a family, and the rows to hold out."""
 
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from ogive.arrays import Mask
-from ogive.comparison.screening import is_code, is_identifier, is_leak
-from ogive.data.levels import label, plain
-from ogive.data.rows import Roles, read_rows
+from ogive.comparison.leaks import find_leaks
+from ogive.data.levels import TRUTH, label, plain
+from ogive.data.rows import Roles, Rows, read_rows
+from ogive.data.sampling import sample_rows
 from ogive.data.table import Table
-from ogive.errors import DataError, FormulaError
+from ogive.errors import DataError, FitError, FormulaError, collecting_warnings
 from ogive.families import family_named, likely_family
+from ogive.families.choosing import are_whole
+from ogive.models import GLM
 from ogive.models.flexible import input_columns
 from ogive.models.folds import training_cover, validation_mask
 from ogive.quantiles import quantiles
-from ogive.terms.automatic import automatic_terms
-from ogive.terms.formula import parse, split_formula
-from ogive.terms.spec import quoted
+from ogive.terms.arithmetic import quoted
+from ogive.terms.automatic import Automatic, Caution
+from ogive.terms.formula import offset_in, parse, split_formula
+from ogive.terms.spec import Formula, Variable
 
 _HELD_OUT = 0.25
-_MARKS = dict.fromkeys(("true", "1", "test", "yes", "y", "t"), True) | dict.fromkeys(
-    ("false", "0", "train", "no", "n", "f"), False
-)
+_MARKS = TRUTH | {"1": 1.0, "test": 1.0, "0": 0.0, "train": 0.0}
+#: Counts scatter about as Poisson's do, and amounts of money hundreds of times more.
+_POISSON_DISPERSION = (1 / 3, 3)
 
 
 @dataclass(frozen=True)
@@ -34,39 +40,48 @@ class Plan:
     held_out: Mask
     #: Columns that were left out, and why.
     left_out: dict[str, str]
+    #: What to try, in turn, if automatic terms have no finite fit.
+    simpler: tuple[str, ...] = ()
+
+    @property
+    def offset(self) -> str:
+        """The formula's offset, as the end of another formula."""
+        return "" if (offset := offset_in(self.formula)) is None else f" + offset({offset})"
 
     def input_formula(self, monotone: bool) -> str:
         """The formula's columns for a flexible model, without the strengths that only a GLM can honour."""
         numbers, factors = input_columns(parse(self.formula), self.table)
-        terms = [
-            f"{'cred' if lenient else 'C'}({quoted(v.column)})" for v, lenient in factors.items() if v.function == "C"
-        ]
-        terms += [quoted(variable.column) for variable in factors if variable.function != "C"]
+        terms = [f"{'cred' if lenient else 'C'}({v.text})" for v, lenient in factors.items() if v.function == "C"]
+        terms += [_as_term(variable) for variable in factors if variable.function != "C"]
         exact = {v.column for term in parse(self.formula).terms for v in term.variables if v.function == "exact"}
         for variable in numbers:
-            name, direction = quoted(variable.column), variable.option("monotone")
+            name, direction = variable.text, variable.option("monotone")
             if direction and not monotone:
                 raise FormulaError(f"It cannot keep {variable.column} {direction}.")
             options = [f"monotone={direction!r}"] * bool(direction) + ["exact=True"] * (variable.column in exact)
-            terms.append(f"s({', '.join([name, *options])})" if options else name)
+            terms.append(f"s({', '.join([name, *options])})" if options else _as_term(variable))
         return f"{quoted(self.roles.response)} ~ {' + '.join(terms) or 1}"
 
     def lasso_formula(self) -> str:
         """Every level, each number, and steps at each number's deciles, under one lasso."""
         numbers, factors = input_columns(parse(self.formula), self.table)
-        terms = [f"C({quoted(variable.column)})" for variable in factors]
+        terms = [f"C({variable.text})" for variable in factors]
         for variable in numbers:
-            if not self.table.is_numeric(variable.column):
-                terms.append(quoted(variable.column))
+            if not (table := variable.within(self.table)).is_numeric(variable.column):
+                terms.append(variable.text)
                 continue
-            x = self.table.numbers(variable.column)[~self.held_out]
+            x = table.numbers(variable.column)[~self.held_out]
             x = x[~np.isnan(x)]
             edges = np.unique(quantiles(x, np.ones(len(x)), np.array([0, 0.02, *np.arange(1, 10) / 10, 0.98])))[1:]
             terms += [
-                quoted(variable.column),
-                *[f"band({quoted(variable.column)}, {edges.tolist()})"] * (len(edges) > 1),
+                _as_term(variable),
+                *[f"band({variable.text}, {edges.tolist()})"] * (len(edges) > 1),
             ]
         return f"{quoted(self.roles.response)} ~ " + (f"lasso({' + '.join(terms)})" if terms else "1")
+
+
+def _as_term(variable: Variable) -> str:
+    return f"I({variable.text})" if variable.is_computed and not variable.text.startswith("I(") else variable.text
 
 
 def make_plan(
@@ -75,10 +90,11 @@ def make_plan(
     formula: str | None = None,
     family: str | None = None,
     test_column: str | None = None,
-    ignore: frozenset[str] = frozenset(),
     random_state: int = 0,
     holds_out: bool = True,
+    share: float = 1.0,
 ) -> Plan:
+    """`share` is the table's share of the file's rows, if it is a sample."""
     rows = read_rows(table, roles)
     if np.count_nonzero(rows.informative) < (8 if holds_out else 1):
         raise DataError(
@@ -88,44 +104,68 @@ def make_plan(
     if response not in (None, roles.response):
         raise FormulaError(f"The formula's response is '{response}', but the target is '{roles.response}'.")
     kept = np.flatnonzero(rows.informative)
-    usable, known = table.take(kept), rows.take(kept)
-    chosen = family or likely_family(
-        known.y, known.exposure if roles.exposure else None, known.weights if roles.weights else None
-    )
+    usable, known = (table, rows) if len(kept) == len(table) else (table.take(kept), rows.take(kept))
+    chosen = family or likely_family(usable, roles, known)
     family_named(chosen).check(table, roles, rows)
-    left_out: dict[str, str] = {}
-
-    def automatic() -> dict[str, str]:
-        taken = roles.names | ignore | table.reserved | {str(test_column)}
-        for name in [name for name in table.names if name not in taken]:
-            if is_identifier(usable, name):
-                left_out[name] = "an identifier"
-            elif is_leak(usable, name, known.y):
-                left_out[name] = (
-                    "a likely leak: it predicts the response almost perfectly. To use it, list it in the formula"
-                )
-        terms = automatic_terms(usable, known.repeats, taken | set(left_out))
-        return {name: f"cred({quoted(name)})" if is_code(usable, name) else term for name, term in terms.items()}
-
-    parsed = parse(f"{quoted(roles.response)} ~ {right}", automatic)
-    left_out = {name: reason for name, reason in left_out.items() if name not in parsed.columns}
+    without = roles.names | table.reserved | ({test_column} if test_column else set())
+    automatic = Automatic(usable, known, without, family_named(chosen).counts, share)
+    formulas, left_out = _written_out(f"{quoted(roles.response)} ~ {right}", automatic, roles)
+    parsed = parse(formulas[0])
     for name in parsed.columns:
         table.column(name)
-    if not holds_out:
-        return Plan(table, roles, parsed.text, chosen, family is not None, np.zeros(len(table), dtype=bool), left_out)
+    if family is None and _scatter_like_counts(usable, roles, known, chosen, parsed.text):
+        chosen = "poisson"
+    held_out = np.zeros(len(table), dtype=bool)
+    if holds_out:
+        held_out = _rows_to_hold_out(table, rows, parsed, test_column, random_state)
+    return Plan(table, roles, parsed.text, chosen, family is not None, held_out, left_out, tuple(formulas[1:]))
+
+
+def _written_out(formula: str, automatic: Automatic, roles: Roles) -> tuple[list[str], dict[str, str]]:
+    """The formula with any dot written out, from the usual terms to the most shrunken; and what was left out."""
+    leaks: dict[str, str] = {}
+
+    def dot(taken: Collection[str]) -> dict[str, str]:
+        is_first, terms = not automatic.was_asked, automatic(taken)
+        if is_first:
+            leaks.update(find_leaks(automatic.table, roles, automatic.rows, list(terms)))
+        return {name: term for name, term in terms.items() if name not in leaks}
+
+    formulas = []
+    for automatic.caution in Caution:
+        formulas.append(parse(formula, dot).text)
+    reasons = {name: f"a likely leak: {sign}. To use it, list it in the formula" for name, sign in leaks.items()}
+    used = parse(formulas[0]).columns
+    return list(dict.fromkeys(formulas)), {n: why for n, why in (automatic.left_out | reasons).items() if n not in used}
+
+
+def _scatter_like_counts(table: Table, roles: Roles, rows: Rows, family: str, formula: str) -> bool:
+    """Large counts over exposure, such as deaths by age, look like money until their scatter round a fit is seen."""
+    if (
+        family not in ("gamma", "tweedie")
+        or roles.exposure is None
+        or not are_whole(rows.y)
+        or (rows.y == 0).mean() > 0.5
+    ):
+        return False
+    with suppress(FitError), collecting_warnings():
+        model = GLM(formula, family="poisson", exposure=roles.exposure, weights=roles.weights)
+        dispersion = model.fit(sample_rows(table, 2000, 0)).summary().attrs["pearson_dispersion"]
+        return bool(_POISSON_DISPERSION[0] < dispersion < _POISSON_DISPERSION[1])
+    return False
+
+
+def _rows_to_hold_out(table: Table, rows: Rows, formula: Formula, test_column: str | None, seed: int) -> Mask:
     if test_column is not None:
         held_out = _marked(table, test_column)
     else:
-        held_out = validation_mask(rows, _HELD_OUT, random_state)
-        strict = [
-            variable.column
-            for variable, lenient in input_columns(parsed, table)[1].items()
-            if not lenient and variable.function == "C"
-        ]
-        held_out &= ~training_cover(table, rows.informative, parsed.columns, strict, random_state)
+        factors = input_columns(formula, table)[1]
+        strict = [variable.column for variable, lenient in factors.items() if not lenient and variable.function == "C"]
+        needed = training_cover(table, rows.informative, formula.columns, strict, seed)
+        held_out = validation_mask(rows, _HELD_OUT, seed) & ~needed
     if not (held_out & rows.informative).any() or not (~held_out & rows.informative).any():
         raise DataError("A comparison needs some rows to train on and some to hold out.")
-    return Plan(table, roles, parsed.text, chosen, family is not None, held_out, left_out)
+    return held_out
 
 
 def _marked(table: Table, name: str) -> Mask:

@@ -114,14 +114,21 @@ def summarise(
             figures |= {"exceed_99_se": np.sqrt(0.0099 / len(rows)), "layer_observed": losses.mean()}
             figures["layer_se"] = error(losses - own["layer_predicted"])
             table.loc[name, list(figures)] = list(figures.values())
-    return table.assign(tail_ok=_tail_ok(table))
+    return table.assign(tail_ok=_tail_ok(table, has_tail=not ((rows.y == 0) | (rows.y == 1)).all()))
 
 
-def _tail_ok(table: pd.DataFrame) -> "pd.Series[bool]":
-    """A tail fails only by an error that is both beyond chance and large enough to matter."""
+def far_behind(table: pd.DataFrame) -> "pd.Series[bool]":
+    """The models whose log score is behind the best by far more than chance, and by enough to matter."""
+    gap: pd.Series[float] = table["log_score"] - table["log_score"].min()
+    matters = min(0.01, 0.02 * abs(float(table["log_score"].min())))
+    return gap.gt(4 * table["log_score_se"]) & gap.gt(matters)
+
+
+def _tail_ok(table: pd.DataFrame, has_tail: bool) -> "pd.Series[bool]":
+    """A tail fails only by an error that is both beyond chance and large enough to matter. 0 or 1 has no tail."""
     exceedances = (abs(table["exceed_99"] - 0.01) <= 3 * table["exceed_99_se"]) | table["exceed_99"].between(
         0.005, 0.015
     )
     gap = abs(table["layer_predicted"] - table["layer_observed"])
     layer = (gap <= 3 * table["layer_se"]) | (gap <= 0.15 * table["layer_observed"])
-    return (exceedances & layer).astype("boolean").mask(table["exceed_99"].isna())
+    return ((exceedances & layer) | (not has_tail)).astype("boolean").mask(table["exceed_99"].isna())

@@ -7,16 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import Codes, Mask
+from ogive.arrays import Array, Codes, Mask, floats
 from ogive.data.dates import is_spelt_like_a_date, read_dates
-from ogive.data.levels import identity
+from ogive.data.levels import label, merged_spellings
 from ogive.data.table import Table
-from ogive.errors import DataError
+from ogive.errors import DataError, listing, notice
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", "n.a.", "\\n"}
 _CURRENCY = (
     r"(?:US|[ACR])?\$|[€£¥₹]|^(?:EUR|USD|GBP|CHF|[SND][EOK]K|kr\.?|Fr\.)|(?:EUR|USD|GBP|CHF| [SND][EOK]K|kr\.?|zł|Kč)$"
 )
+#: What a spreadsheet exports for a formula that failed, or a column that is too narrow.
+_ERRORS = r"#(?:DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|#{3,})"
+#: A column with more values than this is not taken for codes such as 1.10.
+_FEW_CODES = 256
 
 
 @dataclass(frozen=True)
@@ -27,12 +31,39 @@ class Spelling:
     decimal: str | None = None
     dates: str | None = None
     sheet: str | None = None
+    may_have_totals: bool = True
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise DataError(f"The decimal mark is . or , but not {self.decimal!r}.")
         if self.dates not in (None, "day-first", "month-first"):
             raise DataError(f"Dates are day-first or month-first, not {self.dates!r}.")
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """A workbook's cell that has no value to go by. It stops a command only if its column is used."""
+
+    shown: str
+    fault: str
+
+    def __str__(self) -> str:
+        return self.shown
+
+    @classmethod
+    def refuse_any(cls, table: Table, name: str) -> None:
+        faults = np.array([cell.fault if isinstance(cell, cls) else "" for cell in table.column(name)])
+        if fault := max(faults, default=""):
+            table.refuse([name], faults == fault, fault, "Correct those cells in a spreadsheet, and save it.")
+
+
+def as_text(column: "pd.Series[Any]", decimal: str) -> "pd.Series[Any]":
+    """A column of mixed cells as text."""
+
+    def spelt(cell: Any) -> str:
+        return f"{cell:.15g}".replace(".", decimal) if isinstance(cell, float) else str(cell)
+
+    return column.map(spelt, na_action="ignore").astype("string[pyarrow]") if column.dtype == object else column
 
 
 def holds_text(column: "pd.Series[Any]") -> bool:
@@ -44,9 +75,10 @@ def holds_text(column: "pd.Series[Any]") -> bool:
 
 
 def evident_decimal(cells: pd.DataFrame, usual: str | None) -> str | None:
-    """The mark that the first cells use where it cannot be a thousands mark, if they agree. With none, the usual."""
-    text = [column.astype("string[pyarrow]") for _, column in cells.head(1000).items() if holds_text(column)]
-    shapes = pd.concat([*text, pd.Series(dtype="string[pyarrow]")]).str.replace("[2-9]", "1", regex=True)
+    """The mark that the cells use where it cannot be a thousands mark, if they agree. With none, the usual."""
+    columns = (column for _, column in cells.items() if column.dtype.kind == "O")
+    text = {cell for column in columns for cell in column.tolist() if isinstance(cell, str)}
+    shapes = pd.Series(list(text), dtype="string[pyarrow]").str.replace("[2-9]", "1", regex=True)
     bare = _bare(tidy(shapes.drop_duplicates()))
     reads = [_matching(bare, _number(mark)) for mark in ".,"]
     marks = [mark for mark, mine, other in zip(".,", reads, reads[::-1], strict=True) if (mine & ~other).any()]
@@ -74,14 +106,14 @@ def tidy(text: "pd.Series[Any]", keep_words: bool = False) -> "pd.Series[Any]":
     """Without stray spaces or a spreadsheet's marks for text, and with the usual words for missing as missing."""
     cleaned = text.str.normalize("NFC").str.replace("[\u200b\ufeff]", "", regex=True)
     cleaned = cleaned.str.replace("[\\x00-\\x20\u00a0\u2009\u202f]+", " ", regex=True).str.strip()
-    cleaned = cleaned.str.replace(r"""^="(.*)"$|^'([-=+@\d].*)$""", r"\1\2", regex=True)
+    cleaned = cleaned.str.replace(r"""^="(.*)"$|^'([-=+@].*|\d[-\d.,/: ]*)$""", r"\1\2", regex=True)
     return cleaned.mask(cleaned.str.lower().isin({""} if keep_words else _MISSING))
 
 
 def typed(table: Table, name: str, spelling: Spelling, likely_decimal: str | None) -> "pd.Series[Any]":
     """The column as numbers, dates or levels. `likely_decimal` settles only what the column itself leaves open."""
     column, decimal = table.column(name), spelling.decimal
-    fraction = r"(?:\.\d+)?(?:[eE][-+]?\d+)?" * ((decimal or likely_decimal) == ".")
+    fraction = r"(?:\.\d+)?(?:[eE][-+]\d+)?" * ((decimal or likely_decimal) == ".")
     plain = rf"-?(?:0|[1-9]\d{{0,14}}){fraction}"
     # Plain numbers that seldom repeat are quickest read as they stand.
     head = column[:200].astype("string[pyarrow]")
@@ -92,13 +124,17 @@ def typed(table: Table, name: str, spelling: Spelling, likely_decimal: str | Non
     def spread(values: "pd.Series[Any]") -> "pd.Series[Any]":
         return values.take(codes).set_axis(column.index).rename(name)
 
-    if (_matching(text, plain) | text.isna().to_numpy()).all():
+    may_be_numbers = decimal is not None or direct or not _twins(text)
+    if may_be_numbers and (_matching(text, plain) | text.isna().to_numpy()).all():
         return spread(pd.Series(text.astype("float64[pyarrow]").to_numpy(dtype=np.float64, na_value=np.nan)))
     if direct:
         codes, distinct = pd.factorize(column, use_na_sentinel=False)
         text = pd.Series(distinct).astype("string[pyarrow]")
     text = tidy(text)
     given, counts = text.notna().to_numpy(), np.bincount(codes, minlength=len(text))
+    table.require(name, ~_matching(text, _ERRORS)[codes], "has a spreadsheet's error", "Correct or empty those cells.")
+    if not may_be_numbers:
+        return spread(_levels(name, text, counts))
     if _matching(text, "(?i)true|false")[given].all() and given.any():
         return spread((text.str.lower() == "true").astype("boolean"))
     bare = _bare(text)
@@ -106,8 +142,9 @@ def typed(table: Table, name: str, spelling: Spelling, likely_decimal: str | Non
     bare = bare.str.rstrip("% ")
     reads = {mark: _matching(bare, _number(mark)) for mark in ([decimal] if decimal else [".", ","])}
     whole = [mark for mark, good in reads.items() if good[given].all()]
-    # A leading zero marks a code, such as a postcode, and so do more digits than a number keeps.
-    if whole and (not _matching(bare, r"0\d+|\d{16,}").any() or not _matching(bare, r"\d+")[given].all()):
+    # A leading zero marks a code, such as a postcode. So do more digits than a number keeps, and an E with no sign.
+    are_codes = _matching(bare, r"0\d+|\d{16,}|\d+E\d+").any() and _matching(bare, r"\d+(?:E\d+)?")[given].all()
+    if whole and not are_codes:
         values = {mark: _parse(bare, mark) / np.where(percent, 100, 1) for mark in whole}
         if len(whole) > 1 and likely_decimal is None:
             differ = (values["."] != values[","]).to_numpy() & given
@@ -120,13 +157,50 @@ def typed(table: Table, name: str, spelling: Spelling, likely_decimal: str | Non
         best = max(reads.values(), key=lambda good: int(counts[good].sum()))
         remedy = "Correct or empty those cells."
         table.require(name, (best | ~given)[codes], "is not a number like the rest of the column", remedy)
-    # The spellings of one level go under the commonest, or for a code, under the one with its zeros.
-    keys = [identity(cell) if isinstance(cell, str) else None for cell in text.tolist()]
-    rank = np.where(_matching(text, r"\d+"), text.str.len().fillna(0), counts)
-    spellings = pd.DataFrame({"text": text, "key": keys, "rank": rank}).sort_values(
-        "rank", ascending=False, kind="stable"
-    )
-    return spread(spellings.groupby("key", dropna=False)["text"].transform("first").sort_index().astype("category"))
+    return spread(_levels(name, text, counts))
+
+
+def _levels(name: str, text: "pd.Series[Any]", counts: Codes) -> "pd.Series[Any]":
+    """The spellings of one word go under the commonest."""
+    spellings = text.iloc[np.argsort(-counts, kind="stable")].dropna()
+    if (is_repeat := spellings.duplicated()).any():
+        shown = listing([repr(own) for own in spellings[is_repeat].unique()[:6]])
+        notice(
+            f"In column '{name}', took spellings of {shown} that differ by spaces or accents' encoding as one level."
+        )
+    return text.map(merged_spellings(name, spellings[~is_repeat].tolist())).astype("category")
+
+
+def _twins(text: "pd.Series[Any]") -> list[str]:
+    """Among a few distinct cells, those such as 1.1 and 1.10 that are different codes but one number."""
+    if len(text) > _FEW_CODES:
+        return []
+    short = text[_matching(text, r"\d{1,3}\.\d?[1-9]0{0,2}")]
+    return sorted(short[short.str.rstrip("0").duplicated(keep=False)])
+
+
+def spelt_codes(text: "pd.Series[Any]", values: "pd.Series[Any]") -> "pd.Series[Any]":
+    """A typed column as a factor. Numbers that were written with a final zero, such as 1.10, keep it."""
+    if values.dtype != np.float64 or not holds_text(text) or not (values % 1 > 0).any():
+        return values
+    cells = tidy(text.astype("string[pyarrow]"))
+    if not _matching(cells, r"\d+\.\d*[1-9]0+").any():
+        return values
+    return cells.str.replace(r"\.0+$", "", regex=True)
+
+
+def numbers_among(column: "pd.Series[Any]", decimal: str) -> Array:
+    """The cells that are numbers, and NaN for the rest."""
+    if column.dtype.kind in "iuf":
+        return column.to_numpy(dtype=np.float64, na_value=np.nan)
+    if not holds_text(column):
+        return np.full(len(column), np.nan)
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    text = pd.Series(distinct).astype("string[pyarrow]")
+    if not (is_number := _matching(text, r"-?\d+(?:\.\d+)?" if decimal == "." else r"-?\d+")).all():
+        text[~is_number] = _bare(tidy(text[~is_number]))
+        is_number = _matching(text, _number(decimal))
+    return floats(_parse(text.where(is_number), decimal))[codes]
 
 
 def _are_amounts(bare: "pd.Series[Any]", counts: Codes) -> bool:
@@ -141,7 +215,14 @@ def _are_amounts(bare: "pd.Series[Any]", counts: Codes) -> bool:
 
 
 def refuse_text_amounts(table: Table, name: str) -> None:
-    """In a frame, text that spells many amounts would otherwise be rated as a factor."""
+    """Text that spells amounts would otherwise be rated as a factor."""
+    if table.respelt and len(levels := table.factor(name).levels) <= _FEW_CODES:
+        text = pd.Series([label(level) for level in levels if level is not None], dtype="string[pyarrow]")
+        if (twins := _twins(text)) and _matching(text, _number(".")).all():
+            raise DataError(
+                f"Column '{name}' has {listing(twins, 4)}, which are different codes but equal numbers. For codes, "
+                f"write C({name}) or cred({name}) in --formula. For numbers, give --decimal ."
+            )
     if table.is_in_memory and isinstance(table.dtype(name), pd.CategoricalDtype):
         return
     levels = table.factor(name).levels
@@ -170,8 +251,9 @@ def as_dates(table: Table, name: str, required: bool, day_first: bool | None = N
     given = text.notna().to_numpy()
     if not required and sum(map(is_spelt_like_a_date, text[given][:20])) <= 0.7 * min(given.sum(), 20):
         return None
-    dates, doubt = read_dates(text, day_first)
+    dates, doubt, torn = read_dates(text, day_first)
     remedy = "Say which with --dates day-first or --dates month-first, or write them as 2024-01-31."
     table.require(name, ~(given & doubt)[codes], "has dates whose day and month can be read either way round", remedy)
+    table.require(name, ~torn[codes], "has a year that may be in either century", "Write the years with four digits.")
     table.require(name, (dates.notna().to_numpy() | ~given)[codes], "is not a date")
     return dates.take(codes).set_axis(column.index).rename(name)

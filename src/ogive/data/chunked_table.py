@@ -1,7 +1,7 @@
 """A table that is read one chunk of rows at a time."""
 
 import operator
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NoReturn, cast
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from ogive.arrays import Array, Codes, Mask
 from ogive.chunked import Bundle, Chunked, each, gathered, kept, stream, total
-from ogive.data.levels import Factor, Level, identity, in_order, label
+from ogive.data.levels import Factor, Level, in_order, label, merged_spellings
 from ogive.data.table import Table, as_column
 from ogive.errors import DataError
 
@@ -42,7 +42,7 @@ class ChunkedTable(Table, Bundle):
         return first.append(rest)  # type: ignore[no-any-return]
 
     def _read(self, name: str) -> "pd.Series[Any]":
-        if not self.is_numeric(name):
+        if not self.is_numeric(name) and not self.holds_lists(name):
             factor = self.factor(name)
             codes = gathered(factor.codes)
             levels = [level for level in factor.levels if level is not None]
@@ -52,7 +52,7 @@ class ChunkedTable(Table, Bundle):
                 getattr(self.dtype(name), "ordered", False),
             )
             return pd.Series(values, self.index, name=name)
-        if self.is_date(name):
+        if self.is_date(name) or self.holds_lists(name):
             return cast("pd.Series[Any]", pd.concat(list(stream(Table.column, self.chunks, name))))
         return pd.Series(gathered(self.numbers(name)), self.index, name=name)
 
@@ -79,6 +79,9 @@ class ChunkedTable(Table, Bundle):
     def is_date(self, name: str) -> bool:
         return bool(self.dtype(name).kind == "M")
 
+    def holds_lists(self, name: str) -> bool:
+        return bool(self.dtype(name).kind == "V")
+
     def dtype(self, name: str) -> Any:
         return self._kind(name)[1]
 
@@ -97,23 +100,24 @@ class ChunkedTable(Table, Bundle):
 
     def factor(self, name: str) -> Factor:
         if name not in self._factors:
-            dtype, key = self.dtype(name), identity if self.respelt else label
-
-            factors: Any = kept(each(_keyed, self.chunks, name, key))
+            dtype = self.dtype(name)
+            factors: Any = kept(each(Table.factor, self.chunks, name))
 
             def merge(a: dict[str, Level], b: dict[str, Level]) -> dict[str, Level]:
-                if len(merged := b | a) > MOST_LEVELS:
+                if len(merged := a | b) > MOST_LEVELS:
                     raise DataError(f"Column '{name}' has over {MOST_LEVELS:,} levels, which is the limit.")
                 return merged
 
-            levels = in_order(
-                total(lambda own: dict(zip(own[1], own[0].levels, strict=True)), factors, merge=merge).values()
-            )
+            found = total(lambda own: {label(level): level for level in own.levels}, factors, merge=merge)
+            # The chunks of a file may differ in how they spell a level.
+            usual = merged_spellings(name, list(found)) if self.respelt else dict(zip(found, found, strict=True))
+            levels = in_order(found[own] for own in dict.fromkeys(usual.values()))
             if getattr(dtype, "ordered", False):
                 rank = {str(level): i for i, level in enumerate(dtype.categories)}
                 levels.sort(key=lambda level: rank.get(label(level), len(rank)))
-            position = {key(level): i for i, level in enumerate(levels)}
-            self._factors[name] = Factor(kept(each(_codes, factors, position)), levels)
+            position = {label(level): i for i, level in enumerate(levels)}
+            codes = each(_codes, factors, {own: position[usual[own]] for own in found})
+            self._factors[name] = Factor(kept(codes), levels)
         return self._factors[name]
 
     def distinct(self, name: str) -> tuple[Codes, Array]:
@@ -152,6 +156,9 @@ class ChunkedTable(Table, Bundle):
     def without(self, names: Collection[str]) -> Table:
         return self._but([name for name in self.names if name not in names], Table.without, names)
 
+    def with_aliases(self, aliases: Mapping[str, str]) -> Table:
+        return self._but([*self.names, *aliases], Table.with_aliases, aliases)
+
     def refuse(self, names: Sequence[str], bad: Mask, fault: str, remedy: str) -> NoReturn:
         total(lambda part, own: part.refuse(names, own, fault, remedy) if own.any() else 0, self.chunks, bad)
         raise AssertionError("No chunk had the fault.")
@@ -161,16 +168,12 @@ def _kind_and_numbers(part: Table, name: str) -> tuple[list[tuple[bool, Any]], A
     """A chunk in which the column is empty has no say in its kind."""
     if part.column(name).isna().all():
         return [], np.full(len(part), np.nan)
-    dtype = np.dtype("M8[us]") if part.is_date(name) else part.dtype(name)
+    dtype = np.dtype("M8[us]") if part.is_date(name) else np.dtype("V") if part.holds_lists(name) else part.dtype(name)
     return [(part.is_numeric(name), dtype)], part.numbers(name) if part.is_numeric(name) else None
 
 
-def _keyed(part: Table, name: str, key: Callable[[Level], str]) -> tuple[Factor, list[str]]:
-    return part.factor(name), [key(level) for level in part.factor(name).levels]
-
-
-def _codes(keyed: tuple[Factor, list[str]], position: dict[str, int]) -> Codes:
-    return np.array([position[key] for key in keyed[1]], dtype=np.int32)[keyed[0].codes]
+def _codes(factor: Factor, position: dict[str, int]) -> Codes:
+    return np.array([position[label(level)] for level in factor.levels], dtype=np.int32)[factor.codes]
 
 
 def _sorted_values(x: Array) -> Array:

@@ -1,11 +1,15 @@
 """Dates in their common spellings. Day and month are never swapped on a guess."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ogive.arrays import Mask
+
+#: As in Excel, a two-digit year below this is in the 2000s, and any other in the 1900s.
+_PIVOT = 30
 _TIME = r"(?:[ t]+(?P<time>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?)(?: ?(?:z|utc|[+-]\d\d:?\d\d))?)?"
 _YEAR, _NAME = r"(?P<year>\d{4}|\d\d)", r"(?P<month>[^\W\d]{3,10})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|\.)?"
@@ -49,8 +53,15 @@ def is_spelt_like_a_date(cell: str) -> bool:
     return any(own and own.groupdict().get("month", "1") in _MONTHS for own in found)
 
 
-def read_dates(text: "pd.Series[Any]", day_first: bool | None) -> "tuple[pd.Series[Any], bool]":
-    """The dates as the clock showed them, and whether day and month are in doubt."""
+class Dates(NamedTuple):
+    #: As the clock showed them.
+    values: "pd.Series[Any]"
+    order_is_open: bool
+    #: Two-digit years just after the turn of the century, in a column that also has those just before it.
+    century_is_open: Mask
+
+
+def read_dates(text: "pd.Series[Any]", day_first: bool | None) -> Dates:
     lower = text.astype(object).str.lower()
     parts = pd.DataFrame(index=text.index, columns=["year", "month", "day", "quarter", "time", "mark"], dtype=object)
     for spelling in _SPELLINGS:
@@ -60,8 +71,9 @@ def read_dates(text: "pd.Series[Any]", day_first: bool | None) -> "tuple[pd.Seri
         parts.loc[found.index, found.columns] = found
     year, quarter, day = (parts[name].astype(float) for name in ("year", "quarter", "day"))
     month, day = parts["month"].map(_MONTHS).astype(float).fillna(3 * quarter - 2), day.fillna(1)
-    # Two-digit years pivot as a spreadsheet's do.
-    year += np.select([year < 50, year < 100], [2000, 1900], 0)
+    # Years that run on across the pivot, as the ends of policies do, would be torn a century apart.
+    torn = year.between(_PIVOT, _PIVOT + 2).to_numpy() & year.between(_PIVOT - 3, _PIVOT - 1).any()
+    year += np.select([year < _PIVOT, year < 100], [2000, 1900], 0)
     either, doubt = parts["mark"].notna(), False
     if day_first is None:
         day_first = bool((day[either] > 12).any() or not (month[either] > 12).any())
@@ -69,7 +81,11 @@ def read_dates(text: "pd.Series[Any]", day_first: bool | None) -> "tuple[pd.Seri
         doubt = not settled and bool((day != month)[either].any())
     if not day_first:
         day, month = day.mask(either, month), month.mask(either, day)
-    dates = pd.to_datetime(pd.DataFrame({"year": year, "month": month, "day": day}), errors="coerce")
+    # NumPy's dates reach the year 9999, which often stands for "no end".
+    months = (12 * (year - 1970) + month - 1).to_numpy().astype("datetime64[M]")
+    days = months + (day - 1).to_numpy().astype("timedelta64[D]")
+    exists = (days.astype("datetime64[M]") == months) & month.between(1, 12).to_numpy()
+    dates = pd.Series(days.astype("datetime64[us]"), text.index).where(exists)
     clock = parts["time"].fillna("0:00")
     times = {time: pd.to_datetime(f"1970-01-01 {time}", errors="coerce") for time in clock.unique()}
-    return dates + (pd.to_datetime(clock.map(times)) - pd.Timestamp(0)).dt.as_unit("us"), doubt
+    return Dates(dates + (pd.to_datetime(clock.map(times)) - pd.Timestamp(0)).dt.as_unit("us"), doubt, torn)

@@ -1,24 +1,31 @@
 """The one reader of users' files."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
-from ogive.chunked import Local, each, gathered, positions, stream
-from ogive.data import grids, partitions
-from ogive.data.cells import Spelling, evident_decimal, holds_text, typed
-from ogive.data.chunked_table import ChunkedTable
-from ogive.data.table import Table, as_table
-from ogive.data.totals import total_rows
-from ogive.errors import DataError, listing
+from ogive.chunked import Local, positions, stream, total
+from ogive.data import partitions
+from ogive.data.arrow import untouched, with_exact_type
+from ogive.data.cells import Spelling, Unusable, as_text, evident_decimal, holds_text, spelt_codes, typed
+from ogive.data.delimited import read_delimited
+from ogive.data.grids import Grid, folded
+from ogive.data.table import Table, Views, as_table
+from ogive.data.totals import Sheet
+from ogive.data.workbooks import WORKBOOKS, read_workbook
+from ogive.errors import DataError, listing, notice
 
 #: Parquet with more rows than this is read in chunks.
 LARGE_ROWS = 2_000_000
+_SAS = {".sas7bdat": "sas7bdat", ".xpt": "xport"}
+#: The decimal mark is looked for in this many first rows of a file, and a total in this many last rows of a large one.
+_SOME_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -27,99 +34,142 @@ class _Typing:
 
     spelling: Spelling
     likely_decimal: str | None
+    #: Whether the file is text throughout, and read whole. Its cells may then be stored as what they spell.
+    is_text: bool = False
+    is_workbook: bool = False
 
-    def __call__(self, cells: Table) -> Table:
+    @property
+    def decimal(self) -> str:
+        return self.spelling.decimal or self.likely_decimal or "."
+
+    def __call__(self, cells: Table, written: Table) -> Table:
+        text = self.text_of(cells)
+
         def read(name: str) -> "pd.Series[Any]":
-            return (
-                typed(cells, name, self.spelling, self.likely_decimal)
-                if holds_text(cells.column(name))
-                else cells.column(name)
-            )
+            if self.is_workbook and pd.api.types.is_object_dtype(cells.dtype(name)):
+                Unusable.refuse_any(cells, name)
+            if not holds_text(text.column(name)):
+                return text.column(name)
+            return typed(text, name, self.spelling, self.likely_decimal)
 
-        table = Table(cells.names, read, cells.index)
-        table.as_written, table.respelt = cells, True
+        def stored(name: str) -> "pd.Series[Any]":
+            return untouched(with_exact_type(pyarrow.array(written.column(name)), self.decimal))
+
+        table = cells.mapped(read)
+        levels = cells.mapped(lambda name: spelt_codes(text.column(name), table.column(name)))
+        table.views = Views(written, written.mapped(stored) if self.is_text else written, levels)
+        table.respelt = True
         return table
 
+    def text_of(self, cells: Table) -> Table:
+        """A workbook's column of mixed cells is read as the text that they would be in any other file."""
+        return cells.mapped(lambda name: as_text(cells.column(name), self.decimal)) if self.is_workbook else cells
 
-def read_file(path: Path, spelling: Spelling, tell: Callable[[str], None], amount: str | None = None) -> Table:
-    """Rows are numbered from 1, after the header. `amount` is a column that a row of totals would sum."""
+
+def read_file(path: Path, spelling: Spelling, wanted: Collection[str], amounts: Collection[str] = ()) -> Table:
+    """Rows are numbered from 1, after the header, which is known by the `wanted` columns.
+
+    `amounts` are those that must not take in a row of totals.
+    """
     if str(path) != "-" and not path.exists():
         raise DataError(f"There is no file {path}.")
+    if partitions.is_parquet(path):
+        return _read_parquet(path, spelling, amounts)
     suffix, scratch = path.suffix.lower(), partitions.Scratch()
-    if suffix in partitions.SUFFIXES or path.is_dir():
-        whole = partitions.read_parquet(path, first=1)
-        if len(whole) > LARGE_ROWS or not isinstance(whole.chunks.runner, Local):
-            head = next(stream(_head, whole))
-            return partitions.read_parquet(path, _Typing(spelling, evident_decimal(head, ".")), 1)
-        cells = Table(whole.names, partial(_joined, list(stream(lambda part: part, whole))), whole.index)
-        grid = grids.Grid(_head(cells), ".")
+    if suffix in WORKBOOKS:
+        grid = read_workbook(path, spelling.sheet, wanted, amounts)
+    elif suffix in _SAS:
+        grid = _read_sas(path, spelling.encoding)
     else:
-        workbook = suffix in grids.WORKBOOKS
-        grid = (
-            grids.read_workbook(path, spelling, amount)
-            if workbook
-            else grids.read_delimited(path, spelling, scratch.path)
-        )
-        cells = as_table(grid.cells.set_axis(pd.RangeIndex(1, len(grid.cells) + 1)))
-    typing = _Typing(spelling, evident_decimal(grid.cells, grid.usual_decimal))
-    table = typing(cells) if grid.rest is None else partitions.read_parquet(grid.rest, typing, 1, scratch, str(path))
-    matches = [] if amount is None else _matches(table, amount)
-    amount = matches[0] if len(matches) == 1 else None
+        grid = read_delimited(path, spelling.encoding, wanted, scratch.path)
+    typing = _Typing(spelling, evident_decimal(grid.cells[:_SOME_ROWS], grid.usual_decimal))
     if grid.rest is not None:
-        if not _ends_in_total(table, amount):
-            return table
-        tell(f"Left out row {len(table)}, which holds totals.")
-        return table.take(np.flatnonzero(positions(table) < len(table) - 1))
-    totals = total_rows(cells, None if amount is None else partial(_numbers_of, table, amount))
-    if not totals.any():
-        return table
-    tell(f"Left out row {listing(cells.index[totals].tolist(), 12)}, which holds totals.")
-    return typing(cells.take(np.flatnonzero(~totals)))
+        return _read_large_text(path, grid.rest, scratch, typing, amounts)
+    typing = replace(typing, is_text=suffix not in (*WORKBOOKS, *_SAS), is_workbook=suffix in WORKBOOKS)
+    return _without_totals(cells := as_table(grid.cells), cells, typing, amounts)
+
+
+def _read_sas(path: Path, encoding: str | None) -> Grid:
+    try:
+        # Only SAS's own format records its encoding.
+        named = encoding or ("utf-8" if path.suffix.lower() == ".xpt" else "infer")
+        frame: Any = pd.read_sas(path, format=_SAS[path.suffix.lower()], encoding=named)  # type: ignore[call-overload]
+    except UnicodeError as error:
+        raise DataError(f"Cannot read the text in {path} ({error}). Name its encoding with --encoding.") from None
+    except Exception as error:
+        raise DataError(f"Cannot read {path} as a SAS file: {error}") from None
+    # pandas reads the transport format's zero as its smallest number.
+    return Grid(frame.replace(2.0**-260, 0.0).set_axis(pd.RangeIndex(1, len(frame) + 1)), ".")
+
+
+def _read_parquet(path: Path, spelling: Spelling, amounts: Collection[str]) -> Table:
+    whole = partitions.read_parquet(path, _with_written, first=1)
+    if len(whole) > LARGE_ROWS or not isinstance(whole.chunks.runner, Local):
+        typing = _Typing(spelling, evident_decimal(next(stream(_head, whole)), "."))
+        return partitions.read_parquet(path, typing, first=1)
+    parts = list(stream(lambda part: part, whole))
+    cells = Table(whole.names, partial(_joined, parts), whole.index).reserving(whole.reserved)
+    written = cells.mapped(partial(_joined, [part.views.written for part in parts if part.views]))
+    return _without_totals(cells, written, _Typing(spelling, evident_decimal(_head(cells), ".")), amounts)
+
+
+def _with_written(cells: Table, written: Table) -> Table:
+    cells.views = Views(written, written, cells.mapped(cells.column))
+    return cells
 
 
 def _head(table: Table) -> pd.DataFrame:
-    return pd.DataFrame({name: table.column(name)[:1000] for name in table.names})
+    return pd.DataFrame({name: table.column(name).iloc[:_SOME_ROWS] for name in table.names})
 
 
 def _joined(parts: list[Table], name: str) -> "pd.Series[Any]":
     return parts[0].column(name) if len(parts) == 1 else pd.concat([part.column(name) for part in parts])
 
 
-def _numbers_of(table: Table, name: str) -> Any:
-    try:
-        return table.numbers(name)
-    except DataError:
-        # The word Total may stand in this very column. Any real fault comes up when the column is used.
-        return np.full(len(table), np.nan)
+def _sheet(cells: Table, typing: _Typing, amounts: Collection[str]) -> Sheet:
+    return Sheet(typing.text_of(cells), typing.decimal, [own for name in amounts for own in _matches(cells, name)])
 
 
-def _ends_in_total(table: Table, amount: str | None) -> bool:
-    """For a chunked file, from its last rows and the sum of the others."""
+def _without_totals(cells: Table, written: Table, typing: _Typing, amounts: Collection[str]) -> Table:
+    if not typing.spelling.may_have_totals or not (totals := _sheet(cells, typing, amounts).total_rows()).any():
+        return typing(cells, written)
+    _tell_of_totals(cells.index[totals].tolist())
+    return typing(cells.take(kept := np.flatnonzero(~totals)), written.take(kept))
 
-    def written(part: Table) -> pd.DataFrame | None:
-        return (
-            pd.DataFrame({name: (part.as_written or part).column(name) for name in part.names}) if len(part) else None
-        )
 
-    last = positions(table) >= len(table) - 1000
-    cells = as_table(pd.concat([own for own in stream(written, table.take(np.flatnonzero(last))) if own is not None]))
-    if (labelled := bool(total_rows(cells, None)[-1])) or amount is None:
-        return labelled
-    try:
-        amounts = each(np.nan_to_num, table.numbers(amount))
-    except DataError:
-        return False
-    tail = gathered(amounts[last])
-    tail[0] += amounts[~last].sum()
-    return bool(total_rows(cells, lambda: tail)[-1])
+def _tell_of_totals(rows: list[int]) -> None:
+    notice(f"Left out row {listing(rows, 12)}, which holds totals. To keep every row, give --no-totals.")
+
+
+def _read_large_text(
+    path: Path, rest: Path, scratch: partitions.Scratch, typing: _Typing, amounts: Collection[str]
+) -> Table:
+    """Only the last row is checked for totals."""
+    cells, table = (partitions.read_parquet(rest, finish, 1, scratch, str(path)) for finish in (None, typing))
+    if not typing.spelling.may_have_totals:
+        return table
+    is_last = positions(cells) >= len(cells) - _SOME_ROWS
+    tail = pd.concat(stream(_last_cells, cells, len(cells) - _SOME_ROWS))
+    sheet = _sheet(as_table(tail), typing, amounts)
+    # The sums over the whole file cost a pass, so they wait until the last row looks large enough.
+    if not (abs(sheet.numbers[-1]) > abs(np.nansum(sheet.numbers[:-1], axis=0)) / 2).any():
+        return table
+    earlier = total(
+        lambda part: np.nansum(_sheet(part, typing, ()).numbers, axis=0), cells.take(np.flatnonzero(~is_last))
+    )
+    if not replace(sheet, earlier=earlier).total_rows()[-1]:
+        return table
+    _tell_of_totals([len(table)])
+    return table.take(np.flatnonzero(positions(table) < len(table) - 1))
+
+
+def _last_cells(part: Table, after: int) -> pd.DataFrame | None:
+    rows = np.flatnonzero(part.index > after)
+    return pd.DataFrame({name: part.column(name).iloc[rows] for name in part.names}) if len(rows) else None
 
 
 def _matches(table: Table, name: str) -> list[str]:
-    return [name] if name in table.names else [own for own in table.names if _folded(own) == _folded(name)]
-
-
-def _folded(name: str) -> str:
-    return " ".join(name.lower().split())
+    return [name] if name in table.names else [own for own in table.names if folded(own) == folded(name)]
 
 
 def find_column(table: Table, name: str | None) -> str | None:
@@ -137,12 +187,4 @@ def answering_to(table: Table, names: list[str]) -> Table:
     aliases = {
         name: str(find_column(table, name)) for name in names if name not in table.names and _matches(table, name)
     }
-    if not aliases:
-        return table
-    if isinstance(table, ChunkedTable):
-        return ChunkedTable([*table.names, *aliases], each(answering_to, table, names), table.respelt).reserving(
-            aliases.values()
-        )
-    renamed = table.derived([*table.names, *aliases], lambda name: table.column(aliases.get(name, name)), table.index)
-    renamed.as_written = table.as_written
-    return renamed.reserving(aliases.values())
+    return table.with_aliases(aliases).reserving(aliases.values()) if aliases else table

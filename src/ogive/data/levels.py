@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +12,13 @@ import pandas as pd
 
 from ogive.arrays import Codes
 from ogive.chunked import is_chunked, total
+from ogive.errors import listing, notice
 
 _ZEROS = re.compile(r"^0*(\d+?)(?:\.0+|(\.\d+?)0*)?$")
+#: A word has three letters or more, but for "no". Anything shorter is a code, in which case may matter.
+_WORD = re.compile(r"\b[^\W\d_]{3,}\b|^no\.?$", re.IGNORECASE)
+#: The ways of writing a flag.
+TRUTH = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(("false", "f", "no", "n"), 0.0)
 
 #: `None` is the level of missing values.
 Level = str | int | float | bool | None
@@ -39,9 +45,29 @@ def label(level: Level) -> str:
 
 
 def identity(level: Level) -> str:
-    """What a level is whatever its spelling: case, stray spaces, a final full stop and idle zeros aside."""
+    """What a level may be in another spelling: case, stray spaces, a final full stop and idle zeros aside."""
     text = " ".join(unicodedata.normalize("NFKC", label(level)).lower().split()).rstrip(".")
-    return _ZEROS.sub(r"\1\2", text) if text[:1].isdigit() else text
+    if text[:1].isdigit():
+        return _ZEROS.sub(r"\1\2", text.removesuffix(" 00:00:00"))
+    return {"true": "1", "false": "0"}.get(text, text)
+
+
+def merged_spellings(column: str, spellings: Sequence[str]) -> dict[str, str]:
+    """The level that each of one file's spellings stands for. Those of a word go under the first; codes stay apart."""
+    alike = defaultdict[str, list[str]](list)
+    for spelling in spellings:
+        alike[identity(spelling)].append(spelling)
+    usual, merged, apart = dict(zip(spellings, spellings, strict=True)), list[str](), list[str]()
+    for group in (group for group in alike.values() if len(group) > 1):
+        is_word = any(map(_WORD.search, group))
+        (merged if is_word else apart).append(" and ".join(map(repr, group[:3])))
+        if is_word:
+            usual |= dict.fromkeys(group, group[0])
+    if merged:
+        notice(f"In column '{column}', took these spellings as one level: {listing(merged)}.")
+    if apart:
+        notice(f"In column '{column}', kept these codes apart: {listing(apart)}. If they are one, spell them alike.")
+    return usual
 
 
 def in_order(levels: Iterable[Level]) -> list[Level]:

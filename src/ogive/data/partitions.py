@@ -4,26 +4,38 @@ import os
 import re
 import tempfile
 import weakref
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+import numpy as np
 import pandas as pd
 import pyarrow
 from pyarrow import parquet
 
 from ogive.chunked import Chunked, Local, active_runner, each, kept, total
+from ogive.data.arrow import is_text, to_series, untouched, with_exact_type
 from ogive.data.chunked_table import ChunkedTable
 from ogive.data.table import Table, as_table
+from ogive.data.writing import free_name
 from ogive.errors import DataError, listing
 
-SUFFIXES = (".parquet", ".pq", ".parq")
+_SUFFIXES = (".parquet", ".pq", ".parq")
 #: Row groups are joined up to this many rows, and one of over four times as many is split.
 CHUNK_ROWS = 500_000
-_TEXT = dict.fromkeys([pyarrow.string(), pyarrow.large_string()], pd.StringDtype("pyarrow"))
+#: Tables that keep the files of rows which were since changed or deleted, by the folder that gives them away.
+_VERSIONED = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json": "an Iceberg"}
+#: From a chunk's columns, and the same as they are stored, to the table that is used.
+Finish = Callable[[Table, Table], Table]
+
+
+def _open(file: Path, **options: Any) -> Any:
+    # Spark's timestamps are otherwise read as nanoseconds, which wrap round after the year 2262.
+    return parquet.ParquetFile(file, coerce_int96_timestamp_unit="us", **options)
 
 
 @dataclass(frozen=True)
@@ -33,29 +45,66 @@ class _Piece:
     file: Path
     groups: range
     rows: int
-    #: The columns that the file's folders spell out, as in year=2024.
+    #: The columns that the file's folders spell out, as in year=2024, each as an Arrow array of one value.
     keys: dict[str, Any]
     #: The file that messages name.
     name: str
 
-    def read(self, name: str) -> "pd.Series[Any]":
+    def read(self, name: str, as_codes: bool) -> Any:
         if name in self.keys:
-            return pd.Series([self.keys[name]]).repeat(self.rows)
-        with _reading(self.name), parquet.ParquetFile(self.file) as plain:
+            return self.keys[name].take(np.zeros(self.rows, dtype=np.int32))
+        with _reading(self.name), _open(self.file) as plain:
             if name not in plain.schema_arrow.names:
                 raise DataError(f"Column '{name}' is not in {self.name}.")
             group = plain.metadata.row_group(self.groups[0])
             stored = [own for own in map(group.column, range(group.num_columns)) if own.path_in_schema == name]
             # Text that takes a few bytes a row is stored as codes, and is quickest read as such.
-            coded = bool(stored) and stored[0].total_uncompressed_size < 4 * group.num_rows
-            text = [name] * (coded and str(plain.schema_arrow.field(name).type) in ("string", "large_string"))
-            with parquet.ParquetFile(
+            coded = as_codes and bool(stored) and stored[0].total_uncompressed_size < 4 * group.num_rows
+            text = [name] if coded and is_text(plain.schema_arrow.field(name).type) else []
+            with _open(
                 self.file, metadata=plain.metadata, read_dictionary=text, page_checksum_verification=True
             ) as file:
-                column = file.read_row_groups(self.groups, [name], use_threads=False).column(name)
-            # Whole numbers with gaps would otherwise become floats, and long ones would lose digits.
-            nullable = {column.type: pd.Int64Dtype()} if column.null_count and column.type == pyarrow.int64() else {}
-            return column.to_pandas(types_mapper=(nullable | _TEXT).get)  # type: ignore[no-any-return]
+                return file.read_row_groups(self.groups, [name], use_threads=False).column(name)
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """What the files have in common."""
+
+    #: The stored name of each column.
+    names: dict[str, str]
+    #: The type that holds a column's values in all the files, where there is one.
+    types: dict[str, Any]
+    #: The columns that were a pandas index. They are no automatic covariates.
+    index: list[str]
+
+    @classmethod
+    def of(cls, schemas: list[Any]) -> "_Columns":
+        fields = defaultdict[str, dict[Any, None]](dict)
+        for field in (field for schema in schemas for field in schema):
+            fields[field.name][field.type] = None
+        types = {}
+        for name, kinds in fields.items():
+            with suppress(pyarrow.ArrowException):
+                alone = [pyarrow.schema([(name, kind)]) for kind in kinds]
+                types[name] = pyarrow.unify_schemas(alone, promote_options="permissive").field(name).type
+        listed = (name for schema in schemas for name in (schema.pandas_metadata or {}).get("index_columns", []))
+        index = {name for name in listed if isinstance(name, str)}
+        names: dict[str, str] = {}
+        for name in fields:
+            if not re.fullmatch(r"__index_level_\d+__|__null_dask_index__", name):
+                names[name] = name
+            # An unnamed index of whole numbers is only what a filter left of the row numbers.
+            elif name in types and not pyarrow.types.is_integer(types[name]):
+                names[free_name("index", [*fields, *names])] = name
+        return cls(names, types, [name for name, stored in names.items() if stored in index])
+
+    @property
+    def dates(self) -> str | None:
+        """An index of dates or periods, which labels the rows as it did in the frame."""
+        kind = self.types.get(self.names[self.index[0]]) if len(self.index) == 1 else None
+        is_period = getattr(kind, "extension_name", None) == "pandas.period"
+        return self.index[0] if is_period or (kind is not None and pyarrow.types.is_temporal(kind)) else None
 
 
 @contextmanager
@@ -66,18 +115,31 @@ def _reading(name: object) -> Iterator[None]:
         raise DataError(f"Cannot read {name} as Parquet: {str(error).strip()}") from None
 
 
-def _table_of(
-    pieces: list[_Piece], first: int, names: list[str], finish: Callable[[Table], Table], *_: object
-) -> Table:
-    index = pd.RangeIndex(first, first + sum(piece.rows for piece in pieces))
+def _table_of(pieces: list[_Piece], first: int | None, columns: _Columns, finish: Finish | None, *_: object) -> Table:
+    """Rows are numbered from `first` or, with none, labelled by their dates."""
 
-    def read(name: str) -> "pd.Series[Any]":
-        parts = [piece.read(name) for piece in pieces]
-        return (parts[0] if len(parts) == 1 else pd.concat(parts)).set_axis(index).rename(name)
+    def joined(name: str, convert: Callable[[_Piece, str], "pd.Series[Any]"]) -> "pd.Series[Any]":
+        parts = [convert(piece, columns.names[name]) for piece in pieces]
+        return (parts[0] if len(parts) == 1 else pd.concat(parts)).rename(name)
 
-    table = finish(Table(names, read, index))
+    def for_use(piece: _Piece, name: str) -> "pd.Series[Any]":
+        return to_series(piece.read(name, as_codes=True))
+
+    def as_stored(piece: _Piece, name: str) -> "pd.Series[Any]":
+        column, kind = piece.read(name, as_codes=False), columns.types.get(name, pyarrow.string())
+        with _reading(piece.name):
+            return untouched(column if column.type == kind else column.cast(kind))
+
+    if first is None:
+        index = pd.Index(joined(str(columns.dates), for_use))
+    else:
+        index = pd.RangeIndex(first, first + sum(piece.rows for piece in pieces))
+    table = Table(list(columns.names), lambda name: joined(name, for_use).set_axis(index), index)
+    table.reserved = frozenset(columns.index)
     table.origin = listing(list(dict.fromkeys(piece.name for piece in pieces)), 3)
-    return table
+    return (
+        table if finish is None else finish(table, table.mapped(lambda name: joined(name, as_stored).set_axis(index)))
+    )
 
 
 class Scratch:
@@ -89,16 +151,55 @@ class Scratch:
         weakref.finalize(self, folder.cleanup)
 
 
+def is_parquet(path: Path) -> bool:
+    """A folder, or a file that is named as Parquet or begins as Parquet does."""
+    if path.is_dir() or path.suffix.lower() in _SUFFIXES:
+        return True
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(5) == b"PAR1\x15"
+
+
 def parquet_files(path: Path) -> list[Path]:
     if not path.exists():
         raise DataError(f"There is no file {path}.")
     if not path.is_dir():
         return [path]
-    shown = (file for file in path.rglob("*") if not any(part[0] in "._" for part in file.relative_to(path).parts))
-    files = sorted((file for file in shown if file.is_file() and file.suffix.lower() in (*SUFFIXES, "")), key=_natural)
+    from pyarrow import dataset
+
+    with _reading(path):
+        listed = [Path(file) for file in dataset.dataset(path, pyarrow.schema([]), "parquet").files]
+    _refuse_versioned(path, listed)
+    # Notes and logs may lie beside the data. A file that is named like the others is data, even if it is damaged.
+    suffixes = {file.suffix for file in listed if is_parquet(file)}
+    files = sorted((file for file in listed if file.suffix in suffixes), key=_natural)
     if not files:
         raise DataError(f"The folder {path} holds no Parquet files.")
     return files
+
+
+def _refuse_versioned(path: Path, files: list[Path]) -> None:
+    for folder in {path, *(above for file in files for above in file.absolute().parents)}:
+        for mark, kind in _VERSIONED.items():
+            if any(folder.glob(mark)):
+                raise DataError(
+                    f"{folder} is {kind} table, whose files include rows that were since changed or deleted. Read it "
+                    "with its own library and pass the frame, or export it as plain Parquet."
+                )
+
+
+def _partition_keys(root: Path, files: list[Path]) -> list[dict[str, Any]]:
+    """Each file's keys, as numbers or dates if all the folders spell them so."""
+    spelt = []
+    for file in files:
+        folders = (part.partition("=") for part in file.relative_to(root).parts[:-1])
+        spelt.append({unquote(key): unquote(value) for key, mark, value in folders if mark})
+    keys = {}
+    for name in dict.fromkeys(name for own in spelt for name in own):
+        values = [None if own.get(name) == "__HIVE_DEFAULT_PARTITION__" else own.get(name) for own in spelt]
+        keys[name] = with_exact_type(pyarrow.array(values, pyarrow.string()))
+    return [{name: values.take([i]) for name, values in keys.items()} for i in range(len(files))]
 
 
 def _natural(file: Path) -> list[Any]:
@@ -108,26 +209,22 @@ def _natural(file: Path) -> list[Any]:
 
 def read_parquet(
     path: str | os.PathLike[str],
-    finish: Callable[[Table], Table] | None = None,
+    finish: Finish | None = None,
     first: int = 0,
     scratch: Scratch | None = None,
     name: str | None = None,
 ) -> ChunkedTable:
     """`finish` is applied to each chunk. Rows are numbered from `first`. A file in `scratch` stays on this machine."""
     root, runner = Path(path).expanduser(), active_runner() if scratch is None else Local()
-    names: dict[str, None] = {}
+    files, schemas = parquet_files(root), []
     chunks: list[list[_Piece]] = [[]]
-    for file in parquet_files(root):
-        folders = file.relative_to(root).parts[:-1] if root.is_dir() else ()
-        keys = {key: _key(value) for key, mark, value in (unquote(part).partition("=") for part in folders) if mark}
-        with _reading(file), parquet.ParquetFile(file) as opened:
-            names |= dict.fromkeys(
-                own
-                for own in [*opened.schema_arrow.names, *keys]
-                if not own.startswith("__index_level_") and own != "__null_dask_index__"
-            )
-            piece = _Piece(file.resolve(), range(0), 0, keys, name or str(file))
+    for file, keys in zip(files, _partition_keys(root, files), strict=True):
+        with _reading(file), _open(file) as opened:
+            schemas += [opened.schema_arrow, pyarrow.schema([(key, value.type) for key, value in keys.items()])]
             sizes = [opened.metadata.row_group(i).num_rows for i in range(opened.num_row_groups)]
+        if repeated := [own for own, count in Counter(schemas[-2].names).items() if count > 1]:
+            raise DataError(f"More than one column is named {listing(repeated)}. Rename or remove the others.")
+        piece = _Piece(file.resolve(), range(0), 0, keys, name or str(file))
         if max(sizes, default=0) > 4 * CHUNK_ROWS and isinstance(runner, Local):
             scratch = scratch or Scratch()
             piece = replace(piece, file=scratch.path / f"{len(chunks)}.parquet")
@@ -144,35 +241,17 @@ def read_parquet(
     if not chunks:
         raise DataError(f"{name or root} has no rows.")
     sizes = [sum(piece.rows for piece in pieces) for pieces in chunks]
-    starts = Chunked(runner, (first + pd.Series([0, *sizes[:-1]]).cumsum()).tolist())
-    tables: Any = each(
-        _table_of,
-        Chunked(runner, [_Listed(pieces) for pieces in chunks]),
-        starts,
-        list(names),
-        finish or _same,
-        scratch,
-    )
+    columns, starts = _Columns.of(schemas), Chunked(runner, (first + np.cumsum([0, *sizes[:-1]])).tolist())
+    listed = Chunked(runner, [_Listed(pieces) for pieces in chunks])
+    tables: Any = each(_table_of, listed, None if columns.dates and not first else starts, columns, finish, scratch)
     tables._sizes = sizes
-    return ChunkedTable(list(names), tables, respelt=finish is not None)
+    table = ChunkedTable(list(columns.names), tables, respelt=finish is not None)
+    table.reserved = frozenset(columns.index)
+    return table
 
 
 class _Listed(list[_Piece]):
     """Dask leaves the items of a list alone only if it is not a plain list."""
-
-
-def _same(table: Table) -> Table:
-    return table
-
-
-def _key(text: str) -> Any:
-    return (
-        None
-        if text == "__HIVE_DEFAULT_PARTITION__"
-        else int(text)
-        if text.isdecimal() and str(int(text)) == text
-        else text
-    )
 
 
 def _split(source: Path, target: Path) -> list[int]:
@@ -180,7 +259,7 @@ def _split(source: Path, target: Path) -> list[int]:
     sizes = []
     with (
         _reading(source),
-        parquet.ParquetFile(source, buffer_size=2**20, pre_buffer=False) as file,
+        _open(source, buffer_size=2**20, pre_buffer=False) as file,
         parquet.ParquetWriter(target, file.schema_arrow) as writer,
     ):
         for batch in file.iter_batches(CHUNK_ROWS):

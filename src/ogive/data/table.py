@@ -6,27 +6,38 @@ import os
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
+from pandas.api.types import infer_dtype, is_list_like
 from scipy import sparse
 
 from ogive.arrays import Array, Codes, Mask, floats
 from ogive.chunked import is_chunked
-from ogive.data.levels import Factor, factorise, plain
+from ogive.data.levels import TRUTH, Factor, factorise, plain
 from ogive.errors import DataError, listing
 
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
-_DATES = {"datetime64", "datetime", "date"}
+_DATES = {"datetime64", "datetime", "date", "period"}
+_DURATIONS = {"timedelta64", "timedelta"}
+
+
+class Views(NamedTuple):
+    """A file's columns in other forms than the types that they were given."""
+
+    #: The cells as the file has them.
+    written: "Table"
+    #: The same, for a format that has types.
+    stored: "Table"
+    #: As factors. The code 1.10 is not the number 1.1.
+    levels: "Table"
 
 
 class Table:
     """Columns by name, as numbers or as factors, with errors that point at rows."""
 
-    #: For a file, its cells before they were given types.
-    as_written: "Table | None" = None
+    views: Views | None = None
     #: Whether the spellings of one level count as one, as they do in a file.
     respelt = False
     is_in_memory = True
@@ -100,20 +111,26 @@ class Table:
         return self
 
     def is_numeric(self, name: str) -> bool:
-        """Whether a bare column is a number or a date, rather than a factor."""
-        return self._holds(name) in _NUMERIC | _DATES
+        """Whether a bare column is a number, a date or a duration, rather than a factor."""
+        return self._holds(name) in _NUMERIC | _DATES | _DURATIONS
 
     def _holds(self, name: str) -> str:
         if name not in self._inferred:
             text = isinstance(self.dtype(name), pd.StringDtype) and len(self)
-            self._inferred[name] = "string" if text else infer_dtype(self.column(name), skipna=True)
+            kind = "string" if text else infer_dtype(self.column(name), skipna=True)
+            if kind in ("mixed", "unknown-array") and self.column(name).iloc[:1000].map(is_list_like).any():
+                kind = "list"
+            self._inferred[name] = kind
         return self._inferred[name]
 
     def is_date(self, name: str) -> bool:
         return self._holds(name) in _DATES
 
+    def holds_lists(self, name: str) -> bool:
+        return self._holds(name) == "list"
+
     def numbers(self, name: str) -> Array:
-        """Finite values, and NaN where missing. A date is a number of years."""
+        """Finite values, and NaN where missing. A date is in years, a duration in days, and yes and no are 1 and 0."""
         if name not in self._numbers:
             values = self._raw[name]() if name in self._raw else None
             if values is None or values.dtype != np.float64:
@@ -128,16 +145,25 @@ class Table:
             return np.ascontiguousarray(column.to_numpy(dtype=np.float64, na_value=np.nan))
         if column.dtype.kind == "c":
             raise DataError(f"Complex data not supported: column '{name}' holds complex numbers.")
-        if infer_dtype(column, skipna=True) in _DATES:
-            days = (pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
-            return 1970 + np.asarray(days, dtype=np.float64) / 365.2425
+        if self.is_date(name):
+            return 1970 + _days(_moments(column) - np.datetime64(0, "us")) / 365.2425
+        if self._holds(name) in _DURATIONS:
+            return _days(pd.to_timedelta(column).to_numpy())
         values = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
+        if np.isnan(values).all() and not self.holds_lists(name):
+            factor = self.factor(name)
+            values = floats([TRUTH.get(str(level).strip().lower(), np.nan) for level in factor.levels])[factor.codes]
+            if not np.isnan(values).all():
+                self.require(name, ~np.isnan(values) | column.isna().to_numpy(), "is not a number, nor yes or no,")
         self.require(name, ~np.isnan(values) | column.isna().to_numpy(), "is not a number")
         return values
 
     def factor(self, name: str) -> Factor:
         if name not in self._factors:
-            self._factors[name] = factorise(self.column(name))
+            if self.holds_lists(name):
+                raise DataError(f"Column '{name}' holds lists. A rating factor has one value in each row.")
+            source = self.views.levels if self.views and name in self.views.levels.names else self
+            self._factors[name] = factorise(source.column(name))
         return self._factors[name]
 
     def distinct(self, name: str) -> tuple[Codes, Array]:
@@ -169,9 +195,16 @@ class Table:
         table.reserved, table.origin, table.respelt = self.reserved, self.origin, self.respelt
         return table
 
+    def mapped(self, read: Callable[[str], "pd.Series[Any]"]) -> "Table":
+        """The same rows and names, with other columns."""
+        return self.derived(self.names, read, self.index)
+
+    def _views(self, change: Callable[["Table"], "Table"]) -> Views | None:
+        return None if self.views is None else Views(*map(change, self.views))
+
     def take(self, rows: Codes | slice) -> "Table":
         part = self.derived(self.names, lambda name: self.column(name).iloc[rows], self.index[rows])
-        part.as_written = None if self.as_written is None else self.as_written.take(rows)
+        part.views = self._views(lambda view: view.take(rows))
         part._numbers = {name: values[rows] for name, values in self._numbers.items()}
         part._factors = {name: factor.take(rows) for name, factor in self._factors.items()}
         return part
@@ -179,6 +212,7 @@ class Table:
     def with_column(self, name: str, column: "pd.Series[Any]") -> "Table":
         names = self.names if name in self.names else [*self.names, name]
         table = self.derived(names, lambda wanted: column if wanted == name else self.column(wanted), self.index)
+        table.views = self._views(lambda view: view.without({name}))
         table._numbers = {own: values for own, values in self._numbers.items() if own != name}
         table._factors = {own: factor for own, factor in self._factors.items() if own != name}
         return table
@@ -189,7 +223,15 @@ class Table:
         return twin
 
     def without(self, names: Collection[str]) -> "Table":
-        return self.derived([name for name in self.names if name not in names], self.column, self.index)
+        table = self.derived([name for name in self.names if name not in names], self.column, self.index)
+        table.views = self._views(lambda view: view.without(names))
+        return table
+
+    def with_aliases(self, aliases: Mapping[str, str]) -> "Table":
+        """With some columns also under other names."""
+        table = self.derived([*self.names, *aliases], lambda name: self.column(aliases.get(name, name)), self.index)
+        table.views = self._views(lambda view: view.with_aliases(aliases))
+        return table
 
     def require(self, name: str, good: Mask, fault: str, remedy: str = "Correct or remove those rows.") -> None:
         if not good.all():
@@ -205,6 +247,22 @@ class Table:
         count = f"{len(rows):,} row{'s' * (len(rows) > 1)}"
         count += f" of {self.origin}" if self.origin else ""
         raise DataError(f"{subject} {fault} in {count} ({listing(cells)}). {remedy}")
+
+
+def _moments(column: "pd.Series[Any]") -> np.ndarray:
+    """Dates in microseconds, which unlike nanoseconds reach the year 9999. A period counts from its start."""
+    if column.dtype.kind == "M":
+        return pd.to_datetime(column, utc=True).to_numpy(dtype="datetime64[us]")
+    codes, distinct = pd.factorize(column)
+    starts = (
+        own.asfreq("us", "start").ordinal if isinstance(own, pd.Period) else pd.Timestamp(own).asm8 for own in distinct
+    )
+    # A code of -1, for a missing value, picks the last entry.
+    return np.array([*(np.datetime64(start, "us") for start in starts), "NaT"], dtype="datetime64[us]")[codes]
+
+
+def _days(durations: np.ndarray) -> Array:
+    return floats(durations / np.timedelta64(1, "D"))
 
 
 def _sent_column(columns: Mapping[str, Any], name: str) -> Any:
@@ -242,8 +300,16 @@ def as_table(data: Any) -> Table:
 
         other = nw.from_native(data)
         eager = other.collect() if isinstance(other, nw.LazyFrame) else other
-        return Table(eager.columns, lambda name: eager.get_column(name).to_pandas(), pd.RangeIndex(len(eager)))
+        return Table(eager.columns, lambda name: _from_narwhals(eager.get_column(name)), pd.RangeIndex(len(eager)))
     return as_table(pd.DataFrame(_matrix(data)))
+
+
+def _from_narwhals(column: Any) -> "pd.Series[Any]":
+    from ogive.data.arrow import to_series
+
+    # narwhals takes Arrow through NumPy, which gives the nulls of a dictionary a real level.
+    is_arrow = column.implementation.is_pyarrow()
+    return to_series(column.to_native()).rename(column.name) if is_arrow else column.to_pandas()
 
 
 def _is_partitioned(data: Any) -> bool:

@@ -1,50 +1,139 @@
-"""Rows of totals, which are not policies."""
+"""Rows of totals, which are not policies. One is left out only if it both calls itself a total and adds up."""
 
-from collections.abc import Callable
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import Array, Mask
-from ogive.data.cells import holds_text
+from ogive.arrays import Array, Codes, Mask
+from ogive.data.cells import holds_text, numbers_among
+from ogive.data.grids import is_filled
 from ogive.data.table import Table
+from ogive.errors import DataError
 
 _WORD = r"(?:grand |sub-?|sous-)?(?:total(?:s|e|en|es)?|totaal|sum|summe|somme|gesamt(?:summe|ergebnis)?|eindtotaal)"
-#: Up to this many rows, every row is looked at. A larger file did not come from a spreadsheet.
+_LABEL = rf"\s*(?:.* )?{_WORD}(?:[ :].*)?"
+#: Up to this many rows, every column may hold a label. A larger file did not come from a spreadsheet.
 _SEARCHED = 1_048_576
+#: A total of figures that were rounded for show may be off by this share.
+_ROUNDING = 2e-3
+#: A policy hardly ever equals the sum of this many others by chance.
+_CONVINCING = 5
 
 
-def total_rows(cells: Table, amounts: Callable[[], Array] | None) -> Mask:
-    """A last row that is alone in calling itself a total, or that holds the sum of the amounts above it; and any other
-    row that does both, for all the rows or for those since the previous total.
-    """
-    found, labelled = np.zeros((2, len(cells)), dtype=bool)
-    if len(cells) < 3:
+@dataclass(frozen=True)
+class Sheet:
+    """A file's cells, before they have types."""
+
+    cells: Table
+    decimal: str
+    #: The columns in which a total that was taken for a policy would do harm. With none, a doubtful row just stays.
+    amounts: Collection[str]
+    #: If these are only the last rows of a file, each column's sum over the rows before them.
+    earlier: Array | float = 0.0
+
+    def total_rows(self) -> Mask:
+        found = np.zeros(len(self.cells), dtype=bool)
+        if len(self.cells) < 3:
+            return found
+        labels = self._labels.copy()
+        # A word that also stands on an ordinary row is a level, such as the Somme.
+        while (labels >= 0).any():
+            totals = dict(self._scan(labels))
+            levels = [labels[row] for row, adds_up in totals.items() if not adds_up]
+            labels[np.isin(labels, levels)] = -1
+            if all(labels[row] >= 0 for row, adds_up in totals.items() if adds_up):
+                break
+        found |= labels >= 0
+        self._question_last_row(found)
         return found
-    for name in [name for name in cells.names if len(cells) <= _SEARCHED or name == cells.names[0]]:
-        if holds_text(column := cells.column(name)) and column.iloc[:1000].notna().any():
-            codes, distinct = pd.factorize(column, use_na_sentinel=False)
-            text = pd.Series(distinct, dtype="string[pyarrow]")
-            own = text.str.fullmatch(rf"\s*(?:.* )?{_WORD}(?:[ :].*)?", case=False).to_numpy(dtype=bool, na_value=False)
-            labelled |= own[codes]
-            plain = text[codes[-1] : codes[-1] + 1].str.fullmatch(rf"\s*{_WORD}(?: g[eé]n[eé]ral)?[ :]*", case=False)
-            found[-1] |= bool(plain.fillna(False).item()) and np.count_nonzero(codes == codes[-1]) == 1
-    if amounts is None:
-        return found
-    y, start = np.nan_to_num(amounts()), 0
-    running = np.append(0, np.cumsum(y))
 
-    def sums(row: int, parts: Array, least: int) -> bool:
-        return bool(y[row] and np.count_nonzero(parts) >= least and np.isclose(y[row], parts.sum(), rtol=1e-5))
+    @cached_property
+    def _labels(self) -> Codes:
+        """For a row that calls itself a total, a number that stands for its words. For the others, -1."""
+        labels, names = np.full(len(self.cells), -1), self.cells.names
+        for j, name in enumerate(names if len(self.cells) <= _SEARCHED else names[:1]):
+            if holds_text(column := self.cells.column(name)):
+                codes, distinct = pd.factorize(column, use_na_sentinel=False)
+                text = pd.Series(distinct).astype("string[pyarrow]")
+                is_label = text.str.fullmatch(_LABEL, case=False).to_numpy(dtype=bool, na_value=False)
+                labels = np.where(is_label[codes] & (labels < 0), j * len(labels) + codes, labels)
+        return labels
 
-    for row in np.flatnonzero(labelled[:-1]).tolist():
-        if row == 0:
-            found[0] = sums(0, y[1:], 2)
-        elif np.isclose(y[row], running[row] - running[start], rtol=1e-5):
-            found[row] = sums(row, y[start:row], 2)
-        start = row + 1 if found[row] else start
-        if len(cells) > 3 and row == len(cells) - 2:
-            found[row] |= sums(row, y[:row][~found[:row]], 2)
-    least = 2 if labelled[-1] else 10
-    found[-1] |= sums(-1, y[:-1][~found[:-1]], least) or (labelled[-1] and sums(-1, y[start:-1], 2))
-    return found
+    @cached_property
+    def numbers(self) -> Array:
+        """A column for each of the file's, with NaN where a cell is no number."""
+        return np.column_stack([numbers_among(self.cells.column(name), self.decimal) for name in self.cells.names])
+
+    @cached_property
+    def _has_gap(self) -> Mask:
+        """Whether a row leaves a cell empty that all the ordinary rows fill."""
+        filled = np.column_stack([is_filled(self.cells.column(name)) for name in self.cells.names])
+        return np.asarray((~filled & filled[:-1][self._labels[:-1] < 0].all(axis=0)).any(axis=1))
+
+    def _scan(self, labels: Codes) -> Iterator[tuple[int, bool]]:
+        """Whether each labelled row adds up the rows since some earlier total or, at the top, all the rest."""
+        values = np.nan_to_num(self.numbers)
+        # Each holds the columns' sums, and how many of their cells are not zero.
+        running, since = np.zeros((2, values.shape[1])), [np.zeros((2, values.shape[1]))]
+        running[0] += self.earlier
+        done, levels = 0, set()
+        for row in np.flatnonzero(labels >= 0).tolist():
+            if labels[row] in levels:
+                continue
+            running += _tally(values[done:row])
+            parts = (running - start for start in reversed(since)) if row else [_tally(values[1:][labels[1:] < 0])]
+            adds_up = any(self._adds_up(row, *part) for part in parts)
+            yield row, adds_up
+            done = row + adds_up
+            if adds_up:
+                since.append(running.copy())
+            else:
+                levels.add(labels[row])
+
+    def _agreeing(self, row: int, sums: Array) -> Mask:
+        return np.asarray(abs(self.numbers[row] - sums) <= _ROUNDING * abs(sums))
+
+    def _adds_up(self, row: int, sums: Array, counts: Array) -> bool:
+        agrees = self._agreeing(row, sums)
+        parts = counts[agrees & (sums != 0)]
+        is_unanimous = agrees.any() and (agrees | np.isnan(self.numbers[row])).all()
+        if parts.max(initial=0) >= _CONVINCING or (self._has_gap[row] and (len(parts) or is_unanimous)):
+            return True
+        # Sums of a few rows convince only if several columns agree.
+        return int(np.count_nonzero(parts >= 2)) >= 2
+
+    def _question_last_row(self, found: Mask) -> None:
+        """Stop at a last row that has some of the marks of a total, but not all."""
+        last, is_labelled = len(found) - 1, self._labels[-1] >= 0
+        for name in [] if found[last] else self.amounts:
+            values = np.nan_to_num(numbers_among(self.cells.column(name), self.decimal))
+            others = values[:-1][~found[:-1]]
+            count = np.count_nonzero(others)
+            total = others.sum() + np.broadcast_to(self.earlier, len(self.cells.names))[self.cells.names.index(name)]
+            adds_up = total != 0 and abs(values[last] - total) <= _ROUNDING * abs(total)
+            if is_labelled and np.count_nonzero(self._labels == self._labels[last]) == 1:
+                is_doubtful = (adds_up and count >= 2) or (count >= _CONVINCING and values[last] > total / 2 > 0)
+            else:
+                is_doubtful = adds_up and count >= _CONVINCING and self._stands_apart(last, found)
+            if is_doubtful:
+                raise DataError(
+                    f"Row {self.cells.index[last]} may be a row of totals: its '{name}' is {values[last]:,.10g}, and "
+                    f"the rows above add up to {total:,.10g}. If it is one, remove it. If not, give --no-totals."
+                )
+
+    def _stands_apart(self, last: int, found: Mask) -> bool:
+        """Whether anything but one sum tells the row from a policy."""
+        sums = np.nansum(self.numbers[:-1][~found[:-1]], axis=0) + self.earlier
+        if self._has_gap[last] or np.count_nonzero(self._agreeing(last, sums) & (sums != 0)) >= min(2, len(sums)):
+            return True
+        texts = (column for column in map(self.cells.column, self.cells.names) if holds_text(column))
+        alone = (~column.duplicated(keep=False).to_numpy() for column in texts)
+        is_word = np.isnan(self.numbers[last, [holds_text(self.cells.column(name)) for name in self.cells.names]])
+        return any(word and own[last] and own.sum() == 1 for word, own in zip(is_word, alone, strict=True))
+
+
+def _tally(values: Array) -> Array:
+    return np.array([values.sum(axis=0), np.count_nonzero(values, axis=0)])

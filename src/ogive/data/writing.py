@@ -1,21 +1,29 @@
 """Writes files whole or not at all, and keeps users' text from being read as a formula."""
 
+import json
+import math
 import os
 import secrets
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 import pandas as pd
 
+from ogive.data.levels import plain
 from ogive.errors import DataError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx")
 #: What a spreadsheet takes for the start of a formula.
 FORMULA_START = r"[=+\-@\t\r]"
-_SHEET_ROWS, _CELL_LENGTH = 1_048_575, 32_767
+#: The objects that Arrow has a type for, as pandas names them.
+_OF_ONE_KIND = ("date", "datetime", "time", "timedelta", "boolean", "bytes", "decimal")
+_SHEET_ROWS, _CELL_LENGTH, _SHEET_DIGITS = 1_048_575, 32_767, 15
 
 
 @contextmanager
@@ -70,23 +78,56 @@ def _write_parquet(parts: Iterable[pd.DataFrame], file: IO[bytes]) -> None:
 def _arrow(frame: pd.DataFrame) -> Any:
     import pyarrow
 
-    def is_text(column: "pd.Series[Any]") -> bool:
-        return column.dtype.kind == "O" and pd.api.types.infer_dtype(column) not in ("date", "boolean", "bytes")
+    def converted(column: "pd.Series[Any]") -> Any:
+        if column.dtype == object and pd.api.types.infer_dtype(column) not in _OF_ONE_KIND:
+            column = column.map(_as_text, na_action="ignore").astype("string[pyarrow]")
+        elif column.dtype == object and any(isinstance(cell, datetime) for cell in column):
+            column = column.astype("datetime64[us]")
+        return pyarrow.array(column, from_pandas=True)
 
-    text = [name for name, column in frame.items() if is_text(column)]
-    return pyarrow.Table.from_pandas(frame.astype(dict.fromkeys(text, "string[pyarrow]")), preserve_index=False)
+    return pyarrow.table([converted(column) for _, column in frame.items()], list(map(str, frame.columns)))
+
+
+def _as_text(cell: Any) -> str:
+    """For a cell whose kind the format lacks."""
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    if isinstance(cell, float):
+        return str(plain(cell))
+    return cell.hex() if isinstance(cell, bytes) else str(cell)
+
+
+def _cells(column: "pd.Series[Any]") -> list[Any]:
+    """Python's own objects, with None where a cell is missing."""
+    if isinstance(column.dtype, pd.ArrowDtype):
+        from ogive.data.arrow import to_series
+
+        stored: Any = column.array.__arrow_array__()
+        if not str(getattr(stored.type, "extension_name", "")).startswith("pandas."):
+            return stored.to_pylist()  # type: ignore[no-any-return]
+        column = to_series(stored)
+    return column.astype(object).where(column.notna(), None).tolist()
 
 
 def write_delimited(parts: Iterable[pd.DataFrame], file: IO[bytes], separator: str = ",") -> None:
     """Text is quoted. Where a spreadsheet would evaluate it, it also gets the leading apostrophe that marks text."""
     import pyarrow
-    from pyarrow import compute, csv
+    from pyarrow import compute, csv, types
+
+    from ogive.data.arrow import is_text, untouched
 
     def guarded(column: Any) -> Any:
-        if pyarrow.types.is_timestamp(column.type):
-            return pyarrow.array(column.to_pandas().astype("string"))
-        if not (pyarrow.types.is_string(column.type) or pyarrow.types.is_large_string(column.type)):
+        if types.is_dictionary(column.type):
+            column = column.cast(column.type.value_type)
+        if any(test(column.type) for test in (types.is_integer, types.is_floating, types.is_decimal, types.is_boolean)):
             return column
+        if types.is_timestamp(column.type):
+            return pyarrow.array(column.to_pandas().astype("string"))
+        if types.is_date(column.type):
+            return column
+        if not is_text(column.type):
+            cells = _cells(untouched(column))
+            column = pyarrow.array([None if cell is None else _as_text(cell) for cell in cells], pyarrow.string())
         with suppress(pyarrow.ArrowInvalid):
             column[:100].cast("float64")
             if compute.all(compute.is_finite(column.cast("float64"))).as_py():
@@ -107,35 +148,46 @@ def write_workbook(sheets: Mapping[str, Iterable[pd.DataFrame]], path: str | os.
     """A sheet for each table. Text is stored as text, whatever it looks like."""
     import xlsxwriter
 
-    options = {
-        "constant_memory": True,
-        "remove_timezone": True,
-        "default_date_format": "yyyy-mm-dd",
-        "nan_inf_to_errors": True,
-    }
+    options = {"constant_memory": True, "nan_inf_to_errors": True}
     with replacing(path) as file, xlsxwriter.Workbook(file, options) as book:
-        bold, text = book.add_format({"bold": True, "bottom": 1}), book.add_format({"num_format": "@"})
+        bold = book.add_format({"bold": True, "bottom": 1})
+        style = cache(lambda code: None if code is None else book.add_format({"num_format": code}))
         for name, parts in sheets.items():
             sheet, row = book.add_worksheet(name), 0
             sheet.freeze_panes(1, 0)
             for part in parts:
                 if row + len(part) > _SHEET_ROWS or part.shape[1] > 16_384:
                     raise DataError(f"A sheet holds {_SHEET_ROWS:,} rows. Write this table as CSV or Parquet.")
-                for j, (heading, column) in enumerate(part.items() if not row else ()):
-                    widest = max(
-                        len(str(cell)) for cell in [heading, *(column[:200] if column.dtype.kind == "O" else [])]
-                    )
+                columns = [_cells(column) for _, column in part.items()]
+                for j, heading in enumerate(part.columns if not row else ()):
+                    widest = max(len(str(cell)) for cell in [heading, *columns[j][:200]] if not isinstance(cell, float))
                     sheet.set_column(j, j, min(max(widest + 2, 13), 110))
                     sheet.write_string(0, j, str(heading), bold)
-                for cells in part.astype(object).where(part.notna(), None).itertuples(index=False):
+                for cells in zip(*columns, strict=True):
                     row += 1
                     for j, cell in enumerate(cells):
-                        if isinstance(cell, str) and len(cell) > _CELL_LENGTH:
+                        value, code = _for_sheet(cell)
+                        if isinstance(value, str) and len(value) > _CELL_LENGTH:
                             raise DataError(f"Row {row:,} of '{part.columns[j]}' has more text than a cell can hold.")
-                        if isinstance(cell, str) or (isinstance(cell, int) and abs(cell) >= 10**15):
-                            sheet.write_string(row, j, str(cell), text)
-                        elif cell is not None:
-                            sheet.write(row, j, cell)
+                        if value is not None:
+                            (sheet.write_string if isinstance(value, str) else sheet.write)(row, j, value, style(code))
+
+
+def _for_sheet(cell: Any) -> tuple[Any, str | None]:
+    """The value to store and its number format. What a spreadsheet cannot hold exactly is stored as text."""
+    if cell is None or isinstance(cell, float):
+        return (None if cell is None or math.isnan(cell) else cell), None
+    if isinstance(cell, int) and abs(cell) < 10**_SHEET_DIGITS:
+        return cell, None
+    if isinstance(cell, Decimal) and len(cell.normalize().as_tuple().digits) <= _SHEET_DIGITS:
+        return float(cell), ("0." + "0" * -int(cell.as_tuple().exponent)).rstrip(".")
+    if isinstance(cell, date | time) and getattr(cell, "tzinfo", None) is None and getattr(cell, "year", 1901) > 1900:
+        if isinstance(cell, time):
+            return cell, "hh:mm:ss"
+        return cell, "yyyy-mm-dd hh:mm:ss" if isinstance(cell, datetime) and cell.time() != time() else "yyyy-mm-dd"
+    if isinstance(cell, timedelta) and cell >= timedelta():
+        return cell / timedelta(days=1), "[h]:mm:ss"
+    return _as_text(cell), "@"
 
 
 def free_name(name: str, taken: Collection[str]) -> str:

@@ -1,7 +1,8 @@
 """Families turn linear predictors into distributions, and give every learner its loss."""
 
 from ogive.families.base import Family
-from ogive.families.catalogue import common_family, family_named, likely_family, tweedie
+from ogive.families.catalogue import common_family, family_named, tweedie
+from ogive.families.choosing import likely_family
 from ogive.families.links import Link
 
 __all__ = ["Family", "Link", "common_family", "family_named", "likely_family", "tweedie"]

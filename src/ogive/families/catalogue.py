@@ -1,9 +1,7 @@
-"""Families by name, and the one that suits a response."""
+"""Families by name."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-
-import numpy as np
 
 from ogive.arrays import Array
 from ogive.families.amounts import Gamma, InverseGaussian, LogNormal, Tweedie
@@ -53,25 +51,6 @@ def family_named(family: str | Family, link: str | None = None) -> Family:
     return replace(family, link=link_named(link))
 
 
-def likely_family(y: Array, exposure: Array | None, weights: Array | None) -> str:
-    """The usual family for a response that looks like this one."""
-    if y.min() < 0:
-        return "normal"
-    if y.min() > 0 and (y.min() > 10 or not _whole(y) or (y > 30).mean() > 0.5):
-        return "gamma"
-    totals = y if weights is None else y * weights
-    if exposure is None and y.max() <= 1 and _whole(totals) and (weights is None or _whole(weights)):
-        return "binomial"
-    # Whole amounts of money are not counts: among counts, the small ones occur.
-    if (
-        _whole(totals)
-        and (totals.max() == 0 or totals[totals > 0].min() <= 10)
-        and (totals > 100).sum() <= (totals > 0).sum() / 2
-    ):
-        return "poisson"
-    return "gamma" if y.min() > 0 else "tweedie"
-
-
 def common_family(families: Sequence[Family], y: Array) -> Family:
     """One family whose deviance can judge the means of all of these."""
     if any(family.real for family in families):
@@ -80,7 +59,3 @@ def common_family(families: Sequence[Family], y: Array) -> Family:
         return Binomial() if all(family.ceiling == 1 for family in families) else Poisson()
     powers = [family.shape["power"] for family in families if "power" in family.shape]
     return tweedie(powers[0] if powers else 1.5) if powers or not y.all() else Gamma()
-
-
-def _whole(values: Array) -> bool:
-    return bool((abs(values - np.round(values)) < 1e-6).all())

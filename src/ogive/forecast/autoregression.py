@@ -17,7 +17,7 @@ from ogive.distributions import Distribution
 from ogive.distributions.base import Seed
 from ogive.distributions.shifted import Shifted
 from ogive.errors import DataError, FitError, listing, require_whole
-from ogive.families import likely_family
+from ogive.families.choosing import look_like_counts
 from ogive.forecast import one_step
 from ogive.forecast.backtest import by_horizon, score_step
 from ogive.forecast.calendar import SEASONS
@@ -201,11 +201,7 @@ class Autoregression(BaseEstimator):  # type: ignore[misc]
             raise DataError(
                 f"Column '{history.name}' has {len(y)} values, which is too short: this model needs {least}."
             )
-        counts = (
-            self.model is None
-            and self.on in ("auto", "levels")
-            and likely_family(y, None, None) in ("poisson", "binomial")
-        )
+        counts = self.model is None and self.on in ("auto", "levels") and look_like_counts(y, y)
         self.on_ = self.on if self.on != "auto" else "levels"
         if (
             self.on == "auto"

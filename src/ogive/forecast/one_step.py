@@ -20,7 +20,9 @@ from ogive.families import family_named
 from ogive.forecast.memory import Features
 from ogive.models import GLM, Ensemble, MCDropout, Model
 from ogive.models.linear.additive import Additive
-from ogive.terms.spec import quoted
+from ogive.terms.arithmetic import quoted
+from ogive.terms.formula import offset_in
+from ogive.terms.offsets import combined_offset, offset_columns
 
 SEASON = "season"
 #: With more lags than this, the default model shrinks all but the first.
@@ -78,7 +80,9 @@ def parts_of(model: Any) -> Iterator[Model]:
 
 def role_columns(model: Any) -> list[str]:
     """The exposure, weights and offsets that a model names. They are known at the time of the step itself."""
-    names = (name for part in parts_of(model) for name in (part.exposure, part.weights, part.offset))
+    names: list[str | None] = []
+    for part in parts_of(model):
+        names += [part.exposure, part.weights, *offset_columns(combined_offset(part.offset, offset_in(part.formula)))]
     return list(dict.fromkeys(name for name in names if name is not None))
 
 

@@ -49,7 +49,7 @@ def read_history(data: Any, target: str | None, date: str | None) -> History:
         data, date = (data if isinstance(data, pd.Series) else pd.Series(np.ravel(data))).to_frame(target), None
     table = as_table(data)
     if target is None:
-        if len(others := [name for name in table.names if name != date]) != 1:
+        if len(others := [name for name in table.names if name != date and name not in table.reserved]) != 1:
             raise DataError("The data have several columns. Name the one to forecast with target=.")
         target = others[0]
     if not len(table):

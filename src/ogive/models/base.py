@@ -3,6 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import wraps
 from html import escape
@@ -15,14 +16,15 @@ from sklearn.exceptions import NotFittedError
 
 from ogive.arrays import Array, Mask, Number, dot, extent
 from ogive.chunked import chunkwise, filled, gathered, is_chunked, kept, stream, total
-from ogive.data.rows import Roles, Rows, read_amount, read_complete, read_rows
+from ogive.data.rows import Roles, Rows, read_amount, read_rows
 from ogive.data.table import Table, as_column, as_table, is_frame, names_of
 from ogive.distributions import Distribution, Empirical, Mixture
 from ogive.distributions.base import joined
-from ogive.errors import DataError, FitError
+from ogive.errors import DataError, FitError, collecting_warnings, warn
 from ogive.families import Family, family_named
-from ogive.terms.automatic import automatic_terms
-from ogive.terms.formula import parse, split_formula
+from ogive.terms.automatic import Automatic, Caution
+from ogive.terms.formula import offset_in, parse, split_formula
+from ogive.terms.offsets import combined_offset, offset_columns, offset_name, read_offset
 from ogive.terms.spec import Formula
 
 _REPEATS = "sample_weight"
@@ -40,6 +42,8 @@ class Sample:
     rows: Rows
     formula: Formula
     family: Family
+    #: What a dot stands for.
+    automatic: Automatic
 
 
 @dataclass(frozen=True)
@@ -145,7 +149,7 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def _expected(self, table: Table, exposure: Array) -> Array:
         return self._rate(table) * exposure
 
-    def _choose_family(self, rows: Rows) -> Family:
+    def _choose_family(self, table: Table, rows: Rows) -> Family:
         default = self.base_.family_ if self.base_ is not None else "normal"
         return family_named(default if self.family is None else self.family, getattr(self, "link", None))
 
@@ -153,8 +157,8 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """Columns that have a role in fitting, besides those in `roles_`."""
         return set()
 
-    def _read_formula(self, table: Table, rows: Rows, taken: set[str]) -> Formula:
-        return parse(self.formula or "~ .", lambda: automatic_terms(table, rows.repeats, taken))
+    def _read_formula(self, automatic: Automatic) -> Formula:
+        return parse(self.formula or "~ .", automatic)
 
     def _covariates(self) -> Formula:
         """The terms of this model and of its bases, for a network that is built on it."""
@@ -163,7 +167,7 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def _columns(self) -> list[str]:
         """The columns that a prediction reads."""
-        roles = [name for name in (self.roles_.exposure, self.roles_.offset) if name is not None]
+        roles = [name for name in (self.roles_.exposure, *offset_columns(self.roles_.offset)) if name is not None]
         parts = [part for part in (self.base_, *getattr(self, "members_", ())) if part is not None]
         return list(
             dict.fromkeys([*self._parsed.columns, *roles, *(name for part in parts for name in part._columns())])
@@ -171,9 +175,9 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def _described(self) -> str:
         shape = "".join(f", {name} {value:.4g}" for name, value in self.family_.shape.items())
-        roles = "".join(
-            f"; {role} {name}" for role in ("exposure", "weights", "offset") if (name := getattr(self.roles_, role))
-        )
+        offset = self.roles_.offset and offset_name(self.roles_.offset)
+        named = {"exposure": self.roles_.exposure, "weights": self.roles_.weights, "offset": offset}
+        roles = "".join(f"; {role} {name}" for role, name in named.items() if name)
         base = "" if self.base_ is None else f"; on a {type(self.base_).__name__}"
         return (
             f"{type(self).__name__}: {self.formula_}; {self._kind_of_law()}{shape * self._has_family_law}{roles}{base}"
@@ -192,7 +196,30 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     # Fitting.
 
     def _learn(self, X: Any, y: Any, sample_weight: Any) -> None:
-        self._fit(self._prepare(X, y, sample_weight))
+        self._fit_simplifying(self._prepare(X, y, sample_weight))
+
+    def _fit_simplifying(self, sample: Sample) -> Sample:
+        """Where automatic terms have no finite fit, more of them are shrunk. Returns the sample that was fitted."""
+        automatic = sample.automatic
+        while automatic.was_asked and automatic.caution < max(Caution):
+            with suppress(FitError):
+                with collecting_warnings() as messages:
+                    self._fit(sample)
+                for message in messages:
+                    warn(message)
+                return sample
+            automatic.caution = Caution(automatic.caution + 1)
+            sample = replace(sample, formula=self._adopt_formula(automatic))
+        self._fit(sample)
+        return sample
+
+    def _adopt_formula(self, automatic: Automatic) -> Formula:
+        self._parsed = formula = self._read_formula(automatic)
+        if self.roles_.response in formula.columns:
+            raise DataError(f"Column '{self.roles_.response}' is both the response and a covariate.")
+        self.formula_ = formula.text
+        self._dates = tuple(name for name in formula.columns if automatic.table.is_date(name))
+        return formula
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Sample:
         given = as_table(X)
@@ -206,7 +233,7 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         self.roles_ = self._roles(given, y)
         table, rows = self._observed(given, X, y, sample_weight)
         self.base_ = self._fitted_base(table, rows, sample_weight is not None)
-        family = self._choose_family(rows)
+        family = self._choose_family(table, rows)
         table, rows = self._checked(table, rows, family)
         if not family.real and not rows.y.any():
             raise FitError(f"Column '{self.roles_.response}' is 0 in every row, so there is no rate to estimate.")
@@ -215,16 +242,13 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             count = f"{len(rows):,} sample{'s' * (len(rows) > 1)}"
             raise FitError(f"Column '{self.roles_.response}' is constant: all {count} are equal, at {low:g}.")
         taken = self.roles_.names | self._reserved() | given.reserved | {f"({_REPEATS})"} | names_of(y)
-        taken |= set() if self.base_ is None else self.base_.roles_.names
-        self._taken = taken
-        self._parsed = formula = self._read_formula(table, rows, taken)
-        if self.roles_.response in formula.columns:
-            raise DataError(f"Column '{self.roles_.response}' is both the response and a covariate.")
-        self.formula_, self.family_ = formula.text, family
-        self._dates = tuple(name for name in formula.columns if table.is_date(name))
-        if self.base_ is not None or self.offset is not None:
+        for roles in (self.roles_, *([] if self.base_ is None else [self.base_.roles_])):
+            taken |= {*roles.names, *offset_columns(roles.offset)}
+        self._taken, automatic = taken, Automatic(table, rows, taken, family.counts)
+        formula, self.family_ = self._adopt_formula(automatic), family
+        if self.base_ is not None or self.roles_.offset is not None:
             rows = rows.but(offset=kept(self._start(table)))
-        return Sample(table, rows, formula, family)
+        return Sample(table, rows, formula, family, automatic)
 
     def _takes_chunks(self, table: Table) -> bool:
         return self._streams
@@ -243,7 +267,7 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             )
         name = getattr(y, "name", None)
         unnamed = name if isinstance(name, str) and name else "(y)" if "y" in table.names else "y"
-        return Roles(response or unnamed, exposure, weights, self.offset)
+        return Roles(response or unnamed, exposure, weights, combined_offset(self.offset, offset_in(self.formula)))
 
     def _declared(self) -> tuple[str | None, str | None, str | None]:
         """The response, exposure and weights that the arguments name, or else the base's."""
@@ -288,7 +312,9 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             base.set_params(exposure=self.roles_.exposure, weights=self.roles_.weights)
         y = table.series(self.roles_.response)
         # A column with a role here is no automatic covariate there.
-        shown = table.reserving(self._reserved() | self.roles_.names | {f"({_REPEATS})"})
+        shown = table.reserving(
+            self._reserved() | self.roles_.names | {f"({_REPEATS})", *offset_columns(self.roles_.offset)}
+        )
         return base.fit(shown, y, rows.repeats if repeated else None)
 
     # Predicting.
@@ -333,7 +359,7 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             # A date counts as a number of years, so a spreadsheet's count of days would pass for the far future.
             years = ~(abs(table.numbers(name) - 2000) > 500)
             table.require(name, years, "held dates in training, but holds a number", "Give it as a date.")
-        offset = read_complete(table, self.offset, 0.0)
+        offset = read_offset(table, self.roles_.offset)
         if self.base_ is None:
             return offset
         with np.errstate(all="ignore"):

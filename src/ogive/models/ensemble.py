@@ -115,8 +115,8 @@ class Ensemble(Committee):
         weights = [sample.rows.repeats] * self.members
         if not isinstance(template, Neural):
             original = copy.copy(template)
-            original._fit(sample)
-            template._original = original
+            sample = original._fit_simplifying(sample)
+            template._original, template._parsed, template.formula_ = original, original._parsed, original.formula_
             draws = each(
                 _bootstrap, sample.rows.repeats, self.members, generator.integers(2**31), positions(sample.rows)
             )

@@ -5,11 +5,11 @@ from scipy import optimize, special
 
 from ogive.arrays import NUMPY, Array
 from ogive.chunked import kept
-from ogive.data.rows import Rows
 from ogive.data.table import Table
 from ogive.families import family_named
 from ogive.models.balance import balancing_shift
 from ogive.models.base import Model, Sample
+from ogive.terms.automatic import Automatic
 from ogive.terms.spec import Formula
 
 
@@ -36,7 +36,7 @@ class TemperatureScaled(Model):
 
     balance: bool
 
-    def _read_formula(self, table: Table, rows: Rows, taken: set[str]) -> Formula:
+    def _read_formula(self, automatic: Automatic) -> Formula:
         return Formula(self.roles_.response, (), text=f"{self.roles_.response} ~ 1")
 
     def _logits(self, table: Table) -> Array:

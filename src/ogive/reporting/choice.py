@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ogive.comparison import compare
+from ogive.comparison.scores import far_behind
 from ogive.data.table import as_table
 from ogive.forecast import Autoregression
 from ogive.models import Credibility, Model
@@ -62,10 +63,13 @@ def _compared(field: Mapping[str, Any], data: Any, options: dict[str, Any]) -> P
     scores = compare(field, table, **options)
     own = scores.loc[list(models)]
     sound = own[own["tail_ok"].astype(bool)]
-    winner = str(sound["log_score"].idxmin()) if len(sound) else None
+    contenders = sound[~far_behind(own)[sound.index]]
+    winner = str(contenders["log_score"].idxmin()) if len(contenders) else None
     reasons = [f"{winner} has the best log score of the models that pass the tail check."] * (
         len(own) > 1 and bool(winner)
     )
+    if len(sound) and winner is None:
+        reasons.append(f"The models that pass the tail check are far behind {own['log_score'].idxmin()}.")
     if len(sound) < len(own):
         reasons.append(f"Failed the tail check: {', '.join(map(str, own.index.difference(sound.index)))}.")
     tied = sound.index[sound["log_score"] - scores["log_score"].min() <= 2 * sound["log_score_se"]].difference([winner])

@@ -34,7 +34,7 @@ def comparison_page(
         column for each in (model, *models.values()) for column in each._columns() if column not in each.roles_.names
     ]
     columns = list(dict.fromkeys(columns))
-    verdict = [f"Use {winner}." if winner else "No model passes every check.", *reasons]
+    verdict = [f"Use {winner}." if winner else "No model can be recommended.", *reasons]
     if not scores["tail_ok"].dropna().all():
         verdict.append("A model that fails the tail check misprices large losses, even if its averages are right.")
     verdict.append(
@@ -116,7 +116,7 @@ def credibility_page(model: Credibility, table: Table, run: Mapping[str, str]) -
         ]
     else:
         verdict = [f"The levels of {name} differ by no more than chance, so none gets a rate of its own."]
-    relative = "" if model.base_ is None and model.offset is None else ", relative to the base,"
+    relative = "" if model.base_ is None and model.roles_.offset is None else ", relative to the base,"
     verdict.append(f"The collective mean{relative} is {model.collective_:,.6g}.")
     some = sample_rows(table, MOST_ROWS, 0)
     scored = sections.Scored(model._recorded(some))

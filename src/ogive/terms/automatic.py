@@ -1,13 +1,20 @@
 """The terms that a dot stands for."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 
 from ogive.arrays import Array, sum_by
+from ogive.chunked import kept
 from ogive.data.cells import refuse_text_amounts
+from ogive.data.rows import Rows
+from ogive.data.sampling import random_rows
 from ogive.data.table import Table
-from ogive.terms.spec import quoted
+from ogive.terms.arithmetic import quoted
+from ogive.terms.labels import Experience, Label
 
 #: A factor is plain only if it has at most this many levels, each with at least this many rows.
 _PLAIN_LEVELS, _PLAIN_ROWS = 3, 100
@@ -15,11 +22,70 @@ _PLAIN_LEVELS, _PLAIN_ROWS = 3, 100
 _SMOOTH_VALUES, _SMOOTH_ROWS = 5, 50
 #: A smooth number also gets an effect per value if it has at most this many, with this many rows each on average.
 _EXACT_VALUES, _EXACT_ROWS = 256, 100
+#: Identifiers and codes are told from about this many rows.
+_SAMPLE = 1_000_000
 
 
-def automatic_terms(table: Table, repeats: Array, without: Collection[str]) -> dict[str, str]:
-    """A term for each column that varies and has no other role, by column, in an order free of the columns' own."""
-    terms = {name: _term(table, name, repeats) for name in sorted(table.names) if name not in without}
+class Caution(IntEnum):
+    """How much is shrunk. Where the rows admit no finite fit, the next is tried."""
+
+    USUAL = 0
+    SHRINK_PLAIN_TERMS = 1
+    SHRINK_CURVES = 2
+
+
+@dataclass
+class Automatic:
+    """Chooses terms for the columns of a table that have no other role."""
+
+    table: Table
+    rows: Rows
+    without: Collection[str]
+    are_counts: bool
+    #: The table's share of all the rows, if it is a sample.
+    share: float = 1.0
+    caution: Caution = Caution.USUAL
+    #: The columns that vary but get no term, and why.
+    left_out: dict[str, str] = field(default_factory=dict)
+    was_asked: bool = False
+    _labels: dict[str, Label | None] = field(default_factory=dict)
+
+    def __call__(self, taken: Collection[str]) -> dict[str, str]:
+        """A term for each column that is not `taken`, by column, in an order free of the columns' own."""
+        self.was_asked, terms = True, {}
+        names = [name for name in sorted(self.table.names) if name not in self.without and name not in taken]
+        self.left_out |= {name: "a column of lists" for name in names if self.table.holds_lists(name)}
+        usual = usual_terms(self.table, self.rows.repeats, [name for name in names if name not in self.left_out])
+        for name, term in usual.items():
+            if name not in self._labels:
+                self._labels[name] = self._experience.label_of(name, rates_each_value=term.endswith("exact=True)"))
+            if (label := self._labels[name]) is Label.IDENTIFIER:
+                self.left_out[name] = label.value
+            elif label is Label.CODE:
+                terms[name] = f"cred({quoted(name)})"
+            else:
+                terms[name] = self._shrunk(name, f"s({quoted(name)}, exact=True)" if label else term)
+        return terms
+
+    @cached_property
+    def _experience(self) -> Experience:
+        table, rows = self.table, self.rows
+        if len(table) > _SAMPLE:
+            some = kept(np.flatnonzero(random_rows(table, _SAMPLE, 0)))
+            table, rows = table.take(some), rows.take(some)
+        share = self.share * len(table) / len(self.table)
+        return Experience(table.in_memory(), rows if table.is_in_memory else rows.in_memory(), share, self.are_counts)
+
+    def _shrunk(self, name: str, term: str) -> str:
+        is_plain = term == quoted(name)
+        if self.caution < (Caution.SHRINK_PLAIN_TERMS if is_plain else Caution.SHRINK_CURVES):
+            return term
+        return f"{'ridge' if self.table.is_numeric(name) else 'cred'}({quoted(name)})"
+
+
+def usual_terms(table: Table, repeats: Array, names: Iterable[str]) -> dict[str, str]:
+    """For each of these columns that varies, the term that suits its type and its number of values."""
+    terms = {name: _term(table, name, repeats) for name in names}
     return {name: term for name, term in terms.items() if term is not None}
 
 
@@ -36,7 +102,6 @@ def _term(table: Table, name: str, repeats: Array) -> str | None:
         return f"s({text}, exact=True)" if rows >= _EXACT_ROWS * len(values) else f"s({text})"
     refuse_text_amounts(table, name)
     counts = sum_by(table.factor(name).codes, repeats)
-    # A factor with a level per row says nothing about any other row.
-    if len(counts) < 2 or len(counts) == len(table) == rows:
+    if len(counts) < 2:
         return None
     return text if len(counts) <= _PLAIN_LEVELS and counts.min() >= _PLAIN_ROWS else f"cred({text})"

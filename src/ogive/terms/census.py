@@ -40,7 +40,9 @@ class Census:
         uses: dict[str, list[tuple[Variable, TermSpec]]] = {}
         for term in formula.terms:
             for variable in term.variables:
-                uses.setdefault(variable.column, []).append((variable, term))
+                for name in variable.inputs:
+                    # Whatever is done with the result, arithmetic reads its columns as plain numbers.
+                    uses.setdefault(name, []).append((Variable("s", name) if variable.is_computed else variable, term))
         spread = threaded if table.is_in_memory and len(table) > 50_000 else map
         read = dict(zip(uses, spread(lambda name: _axis(name, uses[name], table, volume), list(uses)), strict=True))
         cells = {}
@@ -50,7 +52,7 @@ class Census:
 
 
 def columns_of(term: TermSpec) -> Columns:
-    return tuple(sorted({variable.column for variable in term.variables}))
+    return tuple(sorted(set(term.columns)))
 
 
 def _occupied(codes: Sequence[Codes], sizes: Sequence[int], volume: Array) -> tuple[Codes, Array]:

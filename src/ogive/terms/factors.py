@@ -1,6 +1,7 @@
 """Variables that sort rows into levels."""
 
-from collections import Counter
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ from ogive.data.table import Table
 from ogive.errors import DataError, listing
 from ogive.terms.spec import Variable
 
+_FINAL_ZERO = re.compile(r"\d+\.\d*[1-9]0+")
 MISSING_REMEDY = "It was never missing in training, so the model has no rate for that. Fill it in."
 
 
@@ -30,7 +32,7 @@ class Levels:
 
     @classmethod
     def fit(cls, variable: Variable, table: Table, volume: Array) -> "Levels":
-        ends = None
+        table, ends = variable.within(table), None
         if variable.function == "exact":
             ends = extent(table.numbers(variable.column))
         codes, levels = _read(variable, table, ends)
@@ -40,33 +42,55 @@ class Levels:
             # Rounding in the sums must not decide a tie.
             return cls(variable, levels, int(np.argmax(volumes >= volumes.max() * (1 - 1e-10))), ends)
         labels = [label(level) for level in levels]
-        if label(plain(wanted)) not in labels:
+        found = [i for i, own in enumerate(labels) if own == label(plain(wanted))]
+        if not isinstance(wanted, str):
+            found = found or [i for i, own in enumerate(labels) if identity(own) == identity(plain(wanted))]
+        if len(found) != 1:
             raise DataError(
                 f"Column '{variable.column}' has no level {wanted!r}. Its levels are {listing(labels, 12)}."
             )
-        return cls(variable, levels, labels.index(label(plain(wanted))), ends)
+        return cls(variable, levels, found[0], ends)
 
     @cached_property
     def _position(self) -> dict[str, int]:
         return {label(level): i for i, level in enumerate(self.levels)}
 
     @cached_property
-    def _respelt(self) -> dict[str, int]:
-        """The same by identity, for the levels that are alone in theirs."""
-        names = [identity(level) for level in self.levels]
-        counts = Counter(names)
-        return {name: i for i, name in enumerate(names) if counts[name] == 1}
+    def _alike(self) -> dict[str, list[int]]:
+        alike = defaultdict[str, list[int]](list)
+        for i, level in enumerate(self.levels):
+            alike[identity(level)].append(i)
+        return dict(alike)
+
+    def _respelt(self, level: Level, is_in_file: bool) -> list[int]:
+        """The training levels that this one may be, in another spelling.
+
+        A code may have lost its zeros, True is 1, and a date is its midnight. Only in a file do case and spaces not
+        matter.
+        """
+        name = identity(level)
+        found = self._alike.get(name, [])
+        if isinstance(level, str) and _FINAL_ZERO.fullmatch(level):
+            # A spreadsheet turns the code 1.10 into 1.1, but never the other way round.
+            return [i for i in found if not isinstance(self.levels[i], str)]
+        return found if is_in_file or not any(map(str.isalpha, name)) else []
 
     def codes(self, table: Table, allow_unseen: bool) -> Codes:
         """Each row's level, and -1 for one that training did not have."""
+        table = self.variable.within(table)
         codes, levels = _read(self.variable, table, self.ends)
         if levels == self.levels and type(levels[0]) is type(self.levels[0]):
             return codes
         known = np.array([self._position.get(label(level), -1) for level in levels], dtype=np.int32)
+        exact = set(known.tolist())
         for i in np.flatnonzero(known < 0):
-            # A code is the same with or without its zeros. Only in a file is text the same in any spelling.
-            if (name := identity(levels[i])).isdecimal() or table.respelt:
-                known[i] = self._respelt.get(name, -1)
+            found = self._respelt(levels[i], table.respelt)
+            # A file that spells a code in two ways may mean two codes.
+            if len(found) > 1 or (found and table.respelt and found[0] in exact):
+                shown = " or ".join(repr(self.levels[own]) for own in found)
+                fault = f"has a code that may or may not be the training level {shown}"
+                table.refuse([self.variable.column], codes == i, fault, "Spell it as in training.")
+            known[i] = found[0] if found else -1
         if known.min(initial=0) < 0:
             column = self.variable.column
             if levels[-1] is None and known[-1] < 0:

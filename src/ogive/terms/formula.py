@@ -3,21 +3,22 @@
 import ast
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from ogive.errors import FormulaError
-from ogive.terms.spec import Formula, Shrinkage, TermSpec, Variable, quoted
+from ogive.terms import arithmetic
+from ogive.terms.arithmetic import NAME, quoted
+from ogive.terms.spec import Formula, Shrinkage, TermSpec, Variable
 
 MOST_CHARACTERS = 100_000
 MOST_TERMS = 10_000
 MOST_DEPTH = 20
 
 _QUOTED = r"""`[^`]*`|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
-_NAME = r"`[^`]+`|[^\W\d][\w.]*"
-_BRACKETS = re.compile(rf"{_QUOTED}|[][(),~]")
-_ATOM = re.compile(rf"(?P<name>{_NAME})(?P<call>\s*\()?|(?P<dot>\.)|\d+|[-+:*/^()\s]")
+_BRACKETS = re.compile(rf"{_QUOTED}|[][(),~|+-]")
+_ATOM = re.compile(rf"(?P<name>{NAME})(?P<call>\s*\()?|(?P<dot>\.)|\d+|[-+:*/^()\s]")
 
 
 def _number(value: Any) -> bool:
@@ -55,8 +56,11 @@ _FUNCTIONS = {
 }
 _WRAPPERS = ("cred", "ridge", "lasso")
 
-#: What the dot stands for, by column: the text of the column's automatic term.
-Automatic = Callable[[], Mapping[str, str]]
+#: R's names for the same functions.
+_SYNONYMS = {"factor": "C", "as.factor": "C"}
+
+#: What the dot stands for: the text of the automatic term of each column but those that it is given.
+Dot = Callable[[Collection[str]], Mapping[str, str]]
 
 
 def split_formula(text: str) -> tuple[str | None, str]:
@@ -74,27 +78,51 @@ def split_formula(text: str) -> tuple[str | None, str]:
     return _column(left[0], remedy), right
 
 
-def parse(text: str, automatic: Automatic = dict) -> Formula:
+def split_offset(right: str) -> tuple[str, str | None]:
+    """The right-hand side without its offsets, and the arithmetic of their sum."""
+    if "offset" not in right:
+        return right, None
+    terms, offsets = list[str](), list[str]()
+    for piece in _split(right, "+"):
+        first, *removed = _split(piece, "-")
+        call = re.match(r"\s*offset\s*\(", first)
+        if call and _closing(first, call.end()) == len(first.rstrip()):
+            offsets.append(arithmetic.expression(first.rstrip()[call.end() : -1]).text)
+            if removed:
+                terms.append("-".join([terms.pop() if terms else "1", *removed]))
+        else:
+            terms.append(piece)
+    return "+".join(terms) or "1", " + ".join(f"({own})" if len(offsets) > 1 else own for own in offsets) or None
+
+
+def offset_in(text: str | None) -> str | None:
+    return None if text is None else split_offset(split_formula(text)[1])[1]
+
+
+def parse(text: str, dot: Dot = lambda _: {}) -> Formula:
+    """Any offset is left to `offset_in`. It stays in the formula's text."""
     response, right = split_formula(text)
-    reader = _Reader(automatic)
+    right, offset = split_offset(right)
+    in_offset = () if offset is None else arithmetic.expression(offset).columns
+    reader = _Reader(lambda taken: dot({*taken, *in_offset}))
     terms, intercept = reader.terms(right, top=True)
     slopes = [TermSpec((v,)) for term in terms for v in term.variables if _is_slope(term, v)]
     fixed = {v.column for term in terms for v in term.variables if not _is_slope(term, v)}
     # A level's slope is shrunk to the collective's, which must then be in the model.
     terms += [term for term in dict.fromkeys(slopes) if term.variables[0].column not in fixed]
-    if any(variable.column == response for term in terms for variable in term.variables):
+    if response in in_offset or any(response in term.columns for term in terms):
         raise FormulaError(f"The response '{response}' is also on the right-hand side.")
     shown = f"{quoted(response) if response else ''} ~ {reader.shown}".strip()
-    return Formula(response, tuple(dict.fromkeys(terms)), intercept, shown)
+    return Formula(response, tuple(dict.fromkeys(terms)), intercept, shown + (f" + offset({offset})" if offset else ""))
 
 
 def _is_slope(term: TermSpec, variable: Variable) -> bool:
-    return term.shrinkage is not None and term.shrinkage.kind == "cred" and variable.function == ""
+    return term.shrinkage is not None and term.shrinkage.kind == "cred" and variable.function in ("", "log")
 
 
 class _Reader:
-    def __init__(self, automatic: Automatic) -> None:
-        self.automatic = automatic
+    def __init__(self, dot: Dot) -> None:
+        self.dot = dot
         self.shown = ""
 
     def terms(self, text: str, top: bool = False) -> tuple[list[TermSpec], bool]:
@@ -108,6 +136,9 @@ class _Reader:
             parts = [calls[i] for i in product]
             if len(parts) == 1:
                 terms += parts[0]
+                continue
+            if sloped := _slopes_by_level(parts):
+                terms += sloped
                 continue
             if any(len(part) > 1 or (part[0].shrinkage and not _is_plain_smooth(part[0])) for part in parts):
                 names = ":".join(atoms[i] for i in product)
@@ -130,15 +161,21 @@ class _Reader:
                     f"Cannot read the formula at {text[position:][:30]!r}. Put odd names in `backticks`."
                 )
             end = _closing(text, match.end()) if match["call"] else match.end()
+            is_bar = (
+                match[0] == "(" and "|" in text and len(_split(text[match.end() : _closing(text, end) - 1], "|")) > 1
+            )
+            end = _closing(text, end) if is_bar else end
             if not match[0].isspace():
-                pieces.append((text[position:end], bool(match["name"])))
+                pieces.append((text[position:end], bool(match["name"]) or is_bar))
             position = end
         if (".", False) not in pieces:
             return pieces
         # A column that has a term of its own, or is subtracted, gets no automatic one.
-        named = [term.variables for piece, is_atom in pieces if is_atom for term in self._call(piece)]
-        taken = {variables[0].column for variables in named if len(variables) == 1} - _only_in_products(pieces)
-        chosen = [term if top else quoted(name) for name, term in self.automatic().items() if name not in taken]
+        # As in R, I(x^2) comes on top of x.
+        atoms = (piece for piece, is_atom in pieces if is_atom and not re.match(r"I\s*\(", piece))
+        named = [term.columns for atom in atoms for term in self._call(atom)]
+        taken = {columns[0] for columns in named if len(columns) == 1} - _only_in_products(pieces)
+        chosen = [term if top else _bare(name, term) for name, term in self.dot(taken).items()]
         dot = [piece for term in chosen for piece in (("+", False), (term, True))][1:] or [("1", False)]
         dot = dot if len(pieces) == 1 else [("(", False), *dot, (")", False)]
         return [new for piece in pieces for new in (dot if piece == (".", False) else [piece])]
@@ -146,25 +183,46 @@ class _Reader:
     def _call(self, text: str) -> list[TermSpec]:
         match = _ATOM.match(text)
         assert match is not None
+        if match[0] == "(":
+            return self._barred(text)
         if not match["call"]:
             return [TermSpec((Variable("", _column(text)),))]
-        function = match["name"]
+        function, inside = _SYNONYMS.get(match["name"], match["name"]), text[match.end() : -1]
+        if function in arithmetic.FUNCTIONS and not (function == "log" and re.fullmatch(NAME, inside.strip())):
+            return [TermSpec((Variable.computed(text),))]
+        if function == "offset":
+            raise FormulaError("An offset is added on its own, as in y ~ x + offset(log(e)).")
         if function not in _FUNCTIONS:
-            known = ", ".join(_FUNCTIONS)
+            known = ", ".join(dict.fromkeys([*_FUNCTIONS, "factor", "offset", *arithmetic.FUNCTIONS]))
             raise FormulaError(f"Unknown function '{function}'. A formula knows {known}; make anything else a column.")
-        first, *rest = _split(text[match.end() : -1], ",")
+        first, *rest = _split(inside, ",")
         options = _options(function, rest)
         if function in _WRAPPERS:
             return self._wrapped(function, first.strip(), options)
-        column = _column(first, f"The first argument of {function}() is a column.")
         lam, exact = options.pop("lam", None), options.pop("exact", False)
-        variable = Variable(function, column, tuple(sorted(options.items())))
+        column = Variable("", _column(first)) if re.fullmatch(NAME, first.strip()) else Variable.computed(first)
+        variable = column.under(function, **options)
         if function == "fused":
             return [TermSpec((variable,), Shrinkage(variable.label, "tuned", lam, l1_ratio=1.0))]
         if function == "s":
-            values = TermSpec((Variable("exact", column),), Shrinkage(f"exact({column})", "cred"))
+            values = TermSpec((column.under("exact"),), Shrinkage(f"exact({column.column})", "cred"))
             return [TermSpec((variable,), Shrinkage(variable.label, "smooth", lam)), *[values] * exact]
         return [TermSpec((variable,))]
+
+    def _barred(self, text: str) -> list[TermSpec]:
+        """lme4's (1 | g), (0 + x | g) and (x || g)."""
+        left, *bars, groups = _split(text[1:-1], "|")
+        effects, intercept = self.terms(left)
+        if len(effects) + intercept > 1 and not bars:
+            raise FormulaError(
+                f"In {text} the effects would be correlated, which cred() does not fit. For independent ones, "
+                f"write ({left.strip()} || {groups.strip()})."
+            )
+        levels = self._wrapped("cred", groups.strip(), {})
+        slopes = [_slopes_by_level([levels, [effect]]) for effect in effects]
+        if not all(slopes) or bars not in ([], [""]) or not (intercept or slopes):
+            raise FormulaError(f"Cannot read {text}. Left of the bar stand 1, or numbers.")
+        return [*levels * intercept, *(term for own in slopes for term in own)]
 
     def _wrapped(self, function: str, inside: str, options: dict[str, Any]) -> list[TermSpec]:
         terms, _ = self.terms(inside)
@@ -178,12 +236,34 @@ class _Reader:
         for term in terms:
             if any(variable.function not in ("", "C", "band") for variable in term.variables):
                 raise FormulaError(f"cred({inside}) takes factors. For a number, write cred(g, slope=x).")
-            factors = tuple(v if v.function else Variable("C", v.column) for v in term.variables)
+            factors = tuple(v if v.function else v.under("C") for v in term.variables)
             name = ("/" if "/" in re.sub(_QUOTED, "", inside) else ":").join(v.label for v in factors)
             out.append(TermSpec(factors, Shrinkage(name, "cred", tau=options.get("tau"))))
             if slope := options.get("slope"):
-                out.append(TermSpec((*factors, Variable("", slope)), Shrinkage(f"{name}:{slope}", "cred")))
+                out.append(_with_slope(out[-1], Variable("", slope)))
         return out
+
+
+def _with_slope(levels: TermSpec, number: Variable) -> TermSpec:
+    return TermSpec((*levels.variables, number), Shrinkage(f"{levels.label}:{number.label}", "cred"))
+
+
+def _slopes_by_level(parts: list[list[TermSpec]]) -> list[TermSpec]:
+    """The terms of cred(g):x, or none if the parts are not of that form."""
+    for levels, number in (parts, parts[::-1]) if len(parts) == 2 else ():
+        are_levels = all(
+            term.shrinkage == Shrinkage(term.label, "cred") and {v.function for v in term.variables} <= {"C", "band"}
+            for term in levels
+        )
+        (x, *more), is_plain = number[0].variables, len(number) == 1 and number[0].shrinkage is None
+        if are_levels and is_plain and not more and x.function in ("", "log"):
+            return [_with_slope(term, x) for term in levels]
+    return []
+
+
+def _bare(name: str, term: str) -> str:
+    """Inside a penalty, an automatic term is the column itself, as a factor if it was taken for one."""
+    return f"C({quoted(name)})" if term.startswith("cred(") else quoted(name)
 
 
 def _is_plain_smooth(term: TermSpec) -> bool:
@@ -195,7 +275,7 @@ def _only_in_products(pieces: list[tuple[str, bool]]) -> set[str]:
     """Bare columns that stand only next to a colon, so that `. + a:b` keeps the main effects."""
     texts = ["", *(piece for piece, _ in pieces), ""]
     bare = [
-        (piece, ":" in (texts[i], texts[i + 2])) for i, (piece, _) in enumerate(pieces) if re.fullmatch(_NAME, piece)
+        (piece, ":" in (texts[i], texts[i + 2])) for i, (piece, _) in enumerate(pieces) if re.fullmatch(NAME, piece)
     ]
     return {_column(piece) for piece, joined in bare if joined} - {
         _column(piece) for piece, joined in bare if not joined
@@ -270,7 +350,7 @@ def _options(function: str, arguments: list[str]) -> dict[str, Any]:
 
 
 def _column(text: str, remedy: str = "") -> str:
-    if not re.fullmatch(_NAME, text.strip()):
+    if not re.fullmatch(NAME, text.strip()):
         raise FormulaError(f"{text.strip()!r} is not a column name. Put odd names in `backticks`. {remedy}".strip())
     return text.strip().strip("`")
 

@@ -22,11 +22,17 @@ _MANY_VALUES = 30_000
 
 
 def read_numbers(variable: Variable, table: Table) -> Array:
-    x = table.numbers(variable.column)
+    x = variable.within(table).numbers(variable.column)
     if variable.function != "log":
         return x
     table.require(variable.column, ~(x <= 0), "is zero or negative, so has no log,")
     return np.log(x)
+
+
+def require_known(variable: Variable, table: Table, missing: Mask) -> None:
+    """For a number that was never missing in training."""
+    if missing.any():
+        table.refuse(variable.inputs, missing, "is missing", MISSING_REMEDY)
 
 
 def observed(variable: Variable, x: Array, weights: Array) -> tuple[Array, Array, bool]:
@@ -42,6 +48,7 @@ def spread_of(variable: Variable, table: Table, x: Array, weights: Array) -> tup
 
     `x` is the column, or a rising function of it.
     """
+    table = variable.within(table)
     numeric = variable.function != "fused" or table.is_numeric(variable.column)
     if numeric and table.few_values(variable.column, _MANY_VALUES) is None:
         x, weights, has_missing = observed(variable, x, weights)
@@ -82,7 +89,7 @@ class Basis(ABC):
     def _complete(self, table: Table) -> Array:
         x = self.read(table)
         if not table.is_trusted and np.isnan(x.min(initial=0)):
-            table.refuse([self.variable.column], np.isnan(x), "is missing", MISSING_REMEDY)
+            require_known(self.variable, table, np.isnan(x))
         return x
 
     def _block_alone(self, x: Array) -> Block:
@@ -145,7 +152,7 @@ class Polynomial(Basis):
     def fit(cls, variable: Variable, table: Table, weights: Array) -> "Polynomial":
         x, weights, has_missing = observed(variable, read_numbers(variable, table), weights)
         degree, (centre, scale) = variable.option("degree"), moments(x, weights)
-        values = table.few_values(variable.column, degree + 1)
+        values = variable.within(table).few_values(variable.column, degree + 1)
         if values is not None and np.count_nonzero(~np.isnan(values)) <= degree:
             raise DataError(
                 f"Column '{variable.column}' has too few distinct values for a polynomial of degree {degree}."
@@ -211,7 +218,7 @@ class Steps(Basis):
 def _order(variable: Variable, table: Table) -> tuple[str, ...] | None:
     if (given := variable.option("order")) is not None:
         return tuple(label(plain(level)) for level in given)
-    if table.is_numeric(variable.column):
+    if variable.is_computed or table.is_numeric(variable.column):
         return None
     names = tuple(label(level) for level in table.factor(variable.column).levels if level is not None)
     evident = getattr(table.dtype(variable.column), "ordered", False) or all(len(n) == 1 or n.isdigit() for n in names)

@@ -41,7 +41,7 @@ def key_of(variables: tuple[Variable, ...]) -> Key:
 
 
 def is_factor(variable: Variable, table: Table) -> bool:
-    if variable.function or table.is_numeric(variable.column):
+    if variable.function or variable.is_computed or table.is_numeric(variable.column):
         return variable.function in ("C", "band", "exact")
     refuse_text_amounts(table, variable.column)
     return True
@@ -162,7 +162,7 @@ class _Builder:
 
     def _levels(self, variable: Variable) -> Levels:
         if variable.function in ("", "C"):
-            variable = self.named.get(variable.column, Variable("C", variable.column))
+            variable = self.named.get(variable.column, variable.under("C"))
         if variable not in self.levels:
             self.levels[variable] = Levels.fit(variable, self.table, self.volume)
         return self.levels[variable]

@@ -10,7 +10,7 @@ from ogive.data.table import Table
 from ogive.errors import DataError
 from ogive.quantiles import quantiles
 from ogive.terms.block import Block
-from ogive.terms.numbers import FEW_VALUES, Basis, spread_of
+from ogive.terms.numbers import FEW_VALUES, Basis, read_numbers, spread_of
 from ogive.terms.spec import Variable
 
 _DEFAULT_SIZE = 20
@@ -30,7 +30,7 @@ class Spline(Basis):
 
     @classmethod
     def fit(cls, variable: Variable, table: Table, weights: Array) -> "Spline":
-        values, totals, has_missing = spread_of(variable, table, table.numbers(variable.column), weights)
+        values, totals, has_missing = spread_of(variable, table, read_numbers(variable, table), weights)
         if len(values) < 2:
             raise DataError(f"Column '{variable.column}' has one value, so it cannot have a spline.")
         size = min(variable.option("k", _DEFAULT_SIZE), len(values))

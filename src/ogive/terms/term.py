@@ -58,7 +58,7 @@ class Cells:
             found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
             codes = np.where((keys[found] == wanted) & (codes >= 0) & (own >= 0), found, -1).astype(np.int32)
         if self.keys and not allow_unseen and codes.min(initial=0) < 0:
-            columns = [factor.variable.column for factor in self.factors]
+            columns = [name for factor in self.factors for name in factor.variable.inputs]
             remedy = "To rate new combinations from their main effects, use cred(a:b)."
             table.refuse(columns, codes < 0, "has a combination that was not in the training data", remedy)
         return codes

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ogive.arrays import NUMPY, Array, Codes, Number, dot, sum_by
 from ogive.chunked import filled, kept, pick
-from ogive.data.rows import Rows, read_complete
+from ogive.data.rows import read_complete
 from ogive.data.table import Table
 from ogive.distributions import Distribution
 from ogive.errors import FitError, FormulaError
@@ -22,10 +22,12 @@ from ogive.models.credibility.regression import fit_lines
 from ogive.models.credibility.tables import find_named, level_names, level_table
 from ogive.models.estimates import Estimate, publish
 from ogive.models.summary import Summary
+from ogive.terms.arithmetic import quoted
+from ogive.terms.automatic import Automatic
 from ogive.terms.census import Census
 from ogive.terms.factors import Levels
-from ogive.terms.formula import parse, split_formula
-from ogive.terms.spec import Formula, quoted
+from ogive.terms.formula import parse, split_formula, split_offset
+from ogive.terms.spec import Formula
 from ogive.terms.term import Cells
 
 _ESTIMATORS = {
@@ -85,14 +87,18 @@ class Credibility(Model):
 
     variances_ = Estimate[dict[str, float]]()
 
-    def _read_formula(self, table: Table, rows: Rows, taken: set[str]) -> Formula:
-        right = split_formula(self.formula or "~ .")[1].strip()
-        if right == ".":
-            names = [name for name in table.names if name not in taken]
+    def _read_formula(self, automatic: Automatic) -> Formula:
+        right, offset = split_offset(split_formula(self.formula or "~ .")[1])
+        if right.strip() == ".":
+            names = [name for name in automatic.table.names if name not in automatic.without]
             if len(names) != 1:
                 raise FormulaError("Name the grouping in the formula, as in 'y ~ region' or 'y ~ region/district'.")
             right = quoted(names[0])
-        formula = parse(f"{quoted(self.roles_.response)} ~ " + (right if "cred(" in right else f"cred({right})"))
+        if not any(term.shrinkage for term in parse(f"~ {right}").terms):
+            right = f"cred({right.strip()})"
+        formula = parse(f"{quoted(self.roles_.response)} ~ {right}" + (f" + offset({offset})" if offset else ""))
+        if any(v.function == "log" or (v.is_computed and not v.function) for t in formula.terms for v in t.variables):
+            raise FormulaError("Credibility takes the slope of a column as it is. Use GLM with cred() for arithmetic.")
         groups = [term for term in formula.terms if all(variable.function for variable in term.variables)]
         keys = [{variable.label for variable in term.variables} for term in groups]
         numbers = (variable.column for term in formula.terms for variable in term.variables if not variable.function)
@@ -119,13 +125,13 @@ class Credibility(Model):
             raise ValueError(
                 "A slope takes only the iterative method, with no mean or tau. For REML, use GLM with cred()."
             )
-        if self.mean is not None and (self.base is not None or self.offset is not None):
+        if self.mean is not None and (self.base is not None or self.roles_.offset is not None):
             raise ValueError("Give one complement: a mean, or a base or offset.")
         return method
 
     def _prior(self, table: Table) -> Array | None:
         """Each row's complement, where a base or an offset gives one."""
-        if self.base_ is None and self.offset is None:
+        if self.base_ is None and self.roles_.offset is None:
             return None
         return self.family_.link.rate(NUMPY, self._start(table))
 
@@ -136,7 +142,7 @@ class Credibility(Model):
             for term in self._groups
         ]
         codes = [kept(cells.codes(sample.table, False)) for cells in self._cells]
-        prior = None if self.base_ is None and self.offset is None else family.link.rate(NUMPY, rows.offset)
+        prior = None if self.base_ is None and self.roles_.offset is None else family.link.rate(NUMPY, rows.offset)
         self._ratio = prior is not None and not family.link.has_units
         # Without a base the classical model takes y as it is, and the collective stands in for the prior.
         level = filled(rows.y, family.average(rows)) if prior is None else prior
@@ -286,7 +292,7 @@ class Credibility(Model):
     def summary(self) -> Summary:
         """The lowest tier's table, under the collective mean and the variances."""
         self._require_fitted()
-        relative = "" if self.base_ is None and self.offset is None else " relative to the base"
+        relative = "" if self.base_ is None and self.roles_.offset is None else " relative to the base"
         lines = [
             f"Credibility: {self.formula_} ({self._method()})",
             f"Collective mean{relative} {self.collective_:.9g}",

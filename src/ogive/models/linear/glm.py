@@ -18,9 +18,8 @@ from ogive.models.folds import Folds, as_folds
 from ogive.models.linear.additive import Additive, coefficients, path_table
 from ogive.models.linear.reporting import coefficient_table, summary_lines
 from ogive.models.summary import Summary
-from ogive.terms.automatic import automatic_terms
 from ogive.terms.census import Census
-from ogive.terms.formula import parse
+from ogive.terms.formula import offset_in, parse
 from ogive.terms.numbers import Linear
 from ogive.terms.units import to_user_units
 from ogive.threads import single_threaded_blas
@@ -151,7 +150,9 @@ class GLM(Additive):
         if given == "pearson":
             return DispersionRule(pearson=True)
         if isinstance(given, str) and given.strip().startswith("~"):
-            formula = parse(given, lambda: automatic_terms(sample.table, sample.rows.repeats, self._taken))
+            formula = parse(given, sample.automatic)
+            if offset_in(given) is not None:
+                raise FormulaError("A dispersion formula cannot have an offset.")
             if self.roles_.response in formula.columns:
                 raise FormulaError(f"The response '{self.roles_.response}' cannot be in the dispersion formula.")
             return DispersionRule(formula=formula)
@@ -176,7 +177,7 @@ class GLM(Additive):
 
     def _columns(self) -> list[str]:
         terms = () if self._scatter is None else self._scatter[0].terms
-        return list(dict.fromkeys([*super()._columns(), *(v.column for term in terms for v in term.spec.variables)]))
+        return list(dict.fromkeys([*super()._columns(), *(name for term in terms for name in term.spec.columns)]))
 
     def _dispersion(self, table: Table) -> Number:
         return self.dispersion_ if self._scatter is None else np.exp(self._scatter[0].times(table, self._scatter[1]))

@@ -39,10 +39,10 @@ def free_groupings(family: Family, predictor: LinearPredictor, blocks: Sequence[
         if term.cells is not None and not term.bases:
             found.append(Grouping(first_codes(block), term.cells.names))
         elif term.cells is None and len(term.bases) == 1 and not isinstance(basis := term.bases[0], Steps):
-            name, x = basis.variable.column, table.numbers(basis.variable.column)
-            values = table.few_values(name, 3) if isinstance(basis, Linear) else None
+            name, own = basis.variable.column, basis.variable.within(table)
+            x, values = own.numbers(name), own.few_values(name, 3) if isinstance(basis, Linear) else None
             if values is not None and len(values) == 2 + basis.has_missing:
-                found.append(Grouping(table.distinct(name)[0], [f"{name} = {value:g}" for value in values].copy))
+                found.append(Grouping(own.distinct(name)[0], [f"{name} = {value:g}" for value in values].copy))
             elif basis.has_missing:
                 found.append(Grouping(np.isnan(x).astype(np.int32), [f"{name} given", f"{name} missing"].copy))
     return found

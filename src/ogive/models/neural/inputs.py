@@ -11,8 +11,8 @@ from ogive.data.rows import Rows
 from ogive.data.table import Table
 from ogive.models.flexible import input_columns
 from ogive.quantiles import quantiles
-from ogive.terms.factors import MISSING_REMEDY, Levels
-from ogive.terms.numbers import FEW_VALUES, Steps, read_numbers, spread_of
+from ogive.terms.factors import Levels
+from ogive.terms.numbers import FEW_VALUES, Steps, read_numbers, require_known, spread_of
 from ogive.terms.spec import Formula, Variable
 
 #: A number's value gets an embedding of its own if it has this many rows.
@@ -54,7 +54,7 @@ class Quantity:
         x = read_numbers(self.variable, table) if self.ranks is None else self.ranks.read(table)
         missing, codes = np.isnan(x), np.full(len(x), -1)
         if self.filler is None:
-            table.require(self.variable.column, ~missing, "is missing", MISSING_REMEDY)
+            require_known(self.variable, table, missing)
         x = np.clip(np.where(missing, self.filler or 0.0, x), self.edges[0], self.edges[-1])
         if len(self.frequent):
             slack = 1e-9 * (self.edges[-1] - self.edges[0])

@@ -95,9 +95,10 @@ class MDN(Neural):
             raise ValueError("components is a number, or a list of names in place of family.")
         return list(self.components)
 
-    def _choose_family(self, rows: Rows) -> Family:
+    def _choose_family(self, table: Table, rows: Rows) -> Family:
         """The family that says which responses are possible, and which deviance judges the mean."""
-        listed, rows = self._listed(), rows.take(rows.informative)
+        listed, some = self._listed(), kept(np.flatnonzero(rows.informative))
+        table, rows = table.take(some), rows.take(some)
         if unknown := [name for name in listed if name not in (*FAMILIES, LOMAX)]:
             raise ValueError(f"Unknown component {unknown[0]!r}. The components are {', '.join(FAMILIES)} and {LOMAX}.")
         named = [FAMILIES.get(name, FAMILIES["gamma"]) for name in listed]
@@ -109,9 +110,7 @@ class MDN(Neural):
             return tweedie(1.5) if self.family == "tweedie" else family_named(self.family)
         if not named and self.base_ is not None:
             return self.base_.family_
-        roles = self.roles_
-        name = likely_family(rows.y, rows.exposure if roles.exposure else None, rows.weights if roles.weights else None)
-        name = name if not named else "gamma" if rows.y.all() else "tweedie"
+        name = likely_family(table, self.roles_, rows) if not named else "gamma" if rows.y.all() else "tweedie"
         return tweedie(1.5) if name == "tweedie" else family_named(name)
 
     def _kinds(self, family: Family, rows: Rows) -> tuple[str, ...]:

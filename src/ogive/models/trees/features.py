@@ -9,8 +9,8 @@ from ogive.data.rows import Rows
 from ogive.data.table import Table
 from ogive.models.flexible import input_columns
 from ogive.quantiles import quantiles
-from ogive.terms.factors import MISSING_REMEDY, Levels
-from ogive.terms.numbers import Steps, observed, read_numbers
+from ogive.terms.factors import Levels
+from ogive.terms.numbers import Steps, observed, read_numbers, require_known
 from ogive.terms.spec import Formula, Variable
 
 #: A new level gets the average prediction over this many training levels, chosen in proportion to volume.
@@ -53,7 +53,7 @@ class Features:
         for j, (variable, ranks, may_be_missing) in enumerate(self.numbers):
             out[:, j] = _read(variable, ranks, table)
             if not may_be_missing:
-                table.require(variable.column, ~np.isnan(out[:, j]), "is missing", MISSING_REMEDY)
+                require_known(variable, table, np.isnan(out[:, j]))
         for j, (factor, allow) in enumerate(self.factors, len(self.numbers)):
             codes = factor.codes(table, allow)
             out[:, j] = np.where(codes < 0, -np.inf, codes)

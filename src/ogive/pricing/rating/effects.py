@@ -11,6 +11,7 @@ from ogive.data.table import Table
 from ogive.families import Link
 from ogive.models import GLM, Credibility, Model
 from ogive.models.linear.additive import Additive
+from ogive.terms.arithmetic import expression
 from ogive.terms.block import Matrix
 from ogive.terms.census import Columns, columns_of
 from ogive.terms.term import Term
@@ -36,7 +37,7 @@ def layers_of(model: Model) -> list[Layer] | None:
 
 def has_any_link(layers: list[Layer]) -> bool:
     """Plain credibility estimates rates as they are, so its tiers can be written on any scale."""
-    return len(layers) == 1 and isinstance(layers[0], Credibility) and layers[0].offset is None
+    return len(layers) == 1 and isinstance(layers[0], Credibility) and layers[0].roles_.offset is None
 
 
 def constant_of(layer: Layer, link: Link) -> float:
@@ -64,11 +65,14 @@ def takes_new_levels(layer: Layer, key: Columns) -> bool:
 
 
 def can_rate(layer: Layer, key: Columns, rows: Table) -> Mask:
-    """The rows whose levels the model has seen, or does not need to have."""
+    """The rows whose levels the model has seen, or does not need to have, and whose arithmetic has an answer."""
     good = np.ones(len(rows), dtype=bool)
     for name in key:
         if None not in layer._census.axes[name].values:
             good &= rows.column(name).notna().to_numpy()
+    for spec in (spec for spec in layer._parsed.terms if columns_of(spec) == key):
+        for variable in (variable for variable in spec.variables if variable.is_computed):
+            good &= ~np.isinf(expression(variable.column).values(rows))
     for term, _ in _terms(layer, key) if isinstance(layer, Additive) else ():
         if term.cells is not None and not term.allows_unseen:
             good[good] = term.cells.codes(rows.take(np.flatnonzero(good)), True) >= 0

@@ -53,9 +53,10 @@ def table_rows(
 
 def _axis(axes: Sequence[Axis], given: Sequence[float] | None) -> Axis:
     if not all(axis.is_number for axis in axes):
-        levels = {identity(level): level for axis in axes[::-1] if not axis.is_number for level in axis.values}
-        order = dict.fromkeys(identity(level) for axis in axes if not axis.is_number for level in axis.values)
-        return axes[0] if len(axes) == 1 else Axis([levels[name] for name in order], False)
+        levels: list[Level] = []
+        for axis in (axis for axis in axes if not axis.is_number):
+            levels += [level for level, at in zip(axis.values, _among(axis.values, levels), strict=True) if at < 0]
+        return axes[0] if len(axes) == 1 else Axis(levels, False)
     if given is None and all(axis.bands == axes[0].bands for axis in axes):
         return axes[0]
     listed = given if given is not None else [value for axis in axes for value in axis.values if value is not None]
@@ -63,12 +64,18 @@ def _axis(axes: Sequence[Axis], given: Sequence[float] | None) -> Axis:
     return Axis(values + [None] * (None in axes[0].values), True)
 
 
+def _among(levels: Sequence[Level], listed: Sequence[Level]) -> list[int]:
+    """Each level's place in the list, or -1. Another spelling counts only if the levels do not have both."""
+    names, exact = set(map(label, levels)), {label(level): i for i, level in enumerate(listed)}
+    respelt = {identity(level): i for i, level in enumerate(listed) if label(level) not in names}
+    return [exact.get(label(level), respelt.get(identity(level), -1)) for level in levels]
+
+
 def _positions(own: Axis, shared: Axis) -> np.ndarray:
     """Where each value of one axis lies on another: at the same level, or at the nearest number."""
     if own is shared:
         return np.arange(len(own.values))
     if not shared.is_number:
-        position = {identity(level): i for i, level in enumerate(shared.values)}
-        return np.array([position.get(identity(level), 0) for level in own.values])
+        return np.maximum(_among(own.values, shared.values), 0)
     listed, x = floats([value for value in shared.values if value is not None]), floats(own.values)
     return np.where(np.isnan(x), len(shared.values) - 1, np.searchsorted((listed[1:] + listed[:-1]) / 2, x))

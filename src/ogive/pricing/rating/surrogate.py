@@ -7,17 +7,18 @@ import pandas as pd
 
 from ogive.arrays import NUMPY, dot
 from ogive.chunked import filled
-from ogive.data.rows import Roles, read_amount, read_complete, read_rows
+from ogive.data.rows import Roles, read_amount, read_rows
 from ogive.data.sampling import sample_rows
 from ogive.errors import FormulaError
 from ogive.models import GLM, Model
 from ogive.models.balance import balancing_shift
 from ogive.quantiles import quantiles
-from ogive.terms.automatic import automatic_terms
+from ogive.terms.arithmetic import quoted
+from ogive.terms.automatic import usual_terms
 from ogive.terms.census import Census
-from ogive.terms.formula import split_formula
+from ogive.terms.formula import offset_in, split_formula
+from ogive.terms.offsets import read_offset
 from ogive.terms.predictor import is_factor
-from ogive.terms.spec import quoted
 
 
 def surrogate(model: Model, data: Any, formula: str | None = None) -> GLM:
@@ -39,7 +40,7 @@ def surrogate(model: Model, data: Any, formula: str | None = None) -> GLM:
     table, volume = table.take(kept := np.flatnonzero(volume)), volume[kept]
     rate, members = model._rate(table), getattr(model, "members_", [model])
     terms = [term for member in members for term in member._covariates().terms]
-    eta, offset = family.link.predictor(rate), read_complete(table, roles.offset, 0.0)
+    eta, offset = family.link.predictor(rate), read_offset(table, roles.offset)
     if formula is None:
         variables = [variable for term in terms for variable in term.variables]
         factors = {
@@ -47,10 +48,12 @@ def surrogate(model: Model, data: Any, formula: str | None = None) -> GLM:
             for variable in variables
             if variable.function == "C" or (is_factor(variable, table) and not variable.function)
         }
-        chosen = automatic_terms(table, filled(table, 1.0), set(table.names) - {v.column for v in variables})
+        chosen = usual_terms(table, filled(table, 1.0), sorted({name for term in terms for name in term.columns}))
         formula = (
             " + ".join(f"cred({quoted(name)})" if name in factors else term for name, term in chosen.items()) or "1"
         )
+    if offset_in(formula) is not None:
+        raise FormulaError("A surrogate takes its offset from the model. Leave it out of the formula.")
     if (response := split_formula(formula)[0]) not in (None, roles.response):
         raise FormulaError(f"The formula's response is '{response}', but the model's is '{roles.response}'.")
     # Least squares on the link scale, weighted as the prices are. The speck of noise leaves a dispersion to estimate.

@@ -24,6 +24,7 @@ from ogive.pricing.rating import effects
 from ogive.pricing.rating.grid import OTHER, table_rows
 from ogive.pricing.rating.surrogate import surrogate
 from ogive.terms.census import Census, Columns
+from ogive.terms.offsets import offset_name
 from ogive.terms.spec import Formula
 
 _RULES = {
@@ -184,7 +185,8 @@ def combined_tables(
     usage = [_RULES[link.name]]
     if first.roles_.exposure is not None:
         usage.append(f"It is per unit of {first.roles_.exposure}.")
-    usage += [f"The column {layer.offset} is added on the {link.name} scale." for _, layer in layers if layer.offset]
+    offsets = [offset_name(layer.roles_.offset) for _, layer in layers if layer.roles_.offset]
+    usage += [f"The offset {name} is added on the {link.name} scale." for name in offsets]
     if any((table.iloc[-1:, 0].astype(str) == OTHER).any() for table in tables.values()):
         usage.append(f"A level that is not listed takes the row {OTHER}.")
     return RatingTables(float(link.rate(NUMPY, np.array(level))), tables, keys_of, usage + notes)
