@@ -55,6 +55,12 @@ def notice(message: str) -> None:
     logging.getLogger("ogive").info(message)
 
 
+def notice_new_level(column: str, level: object) -> None:
+    """Only the commands that price new rows print this, once for each column."""
+    message = "Column '%s' has levels that training did not have, such as %r. They get the collective's rate."
+    logging.getLogger("ogive").debug(message, column, level)
+
+
 def listing(items: Sequence[object], most: int = 5) -> str:
     """The first few items, for a message."""
     return ", ".join(str(item) for item in items[:most]) + (", ..." if len(items) > most else "")

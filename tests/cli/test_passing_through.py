@@ -93,6 +93,20 @@ def test_a_pandas_index_and_periods_are_written_out(predict):
     assert pd.read_csv(predict("in.parquet", "o.csv")).iloc[0, :3].tolist() == ["north", "2024-01", "P1"]
 
 
+def test_policy_numbers_survive_as_an_index_and_as_floats(predict):
+    frame = pd.DataFrame({"zone": "north", "client": [20240000001.0, float("inf")]}, pd.RangeIndex(7, 9, name="policy"))
+    frame.to_parquet("in.parquet")
+    written = pd.read_csv(predict("in.parquet", "o.csv"), dtype=str)
+    assert (written["policy"].tolist(), written["client"].tolist()) == (["7", "8"], ["20240000001", "inf"])
+    assert sheet(predict("in.parquet", "o.xlsx"))["client"] == [20240000001, "inf"]
+
+
+def test_a_new_level_is_told_once(ogive, tmp_path):
+    og.save(og.GLM("y ~ cred(zone)").fit({"zone": list("abab"), "y": [1, 5, 2, 6]}), tmp_path / "model")
+    (tmp_path / "in.csv").write_text("zone\na\nParis\nParis\n")
+    assert ogive("predict", tmp_path / "model", tmp_path / "in.csv", "--quantiles", 0.9)[2].count("'Paris'") == 1
+
+
 def test_a_workbook_keeps_the_kind_of_each_cell(predict):
     columns = {
         "zone": ["north", "Somme"],

@@ -19,7 +19,7 @@ CURRENCY, FLEET = r.choice(["EUR", "JPY", "SEK"], N), r.random(N) < 0.05
 RATE = pd.Series(CURRENCY).map({"EUR": 1, "JPY": 160, "SEK": 11}).to_numpy()
 SIZE, DEDUCTIBLE = r.lognormal(12, 2.5, N).round(2), r.choice([250, 500, 1000], N)
 GROUP_LOSS = (SIZE * r.gamma(100, 0.007, N)).round(2)
-DAY = r.integers(1500, size=N)
+DAY, MONTHS = r.integers(1500, size=N), r.geometric(0.2, N)
 
 
 def plan_of(columns, exposure=None, **options):
@@ -49,6 +49,11 @@ LEAKS = {
     "a sum assured on total losses": ({"y": ASSURED * np.minimum(r.uniform(0, 6, N), 1), "x": ASSURED}, set()),
     "a sum assured on a scale": ({"y": ASSURED * r.choice([0.25, 0.5, 1], N), "x": ASSURED}, set()),
     "a sum assured that is always paid": ({"y": ASSURED, "sum_assured": ASSURED}, set()),
+    "a benefit that is paid by the month": ({"y": ASSURED * MONTHS, "x": ASSURED, "months": MONTHS}, {"months"}),
+    "a rounded damage ratio": ({"y": LOSS, "x": (LOSS / 5 / ASSURED).round(4), "tiv": 5 * ASSURED}, {"x"}),
+    "a result": ({"y": LOSS, "x": (0.75 * PARTS[0] - LOSS).round(2), "premium": PARTS[0]}, {"x"}),
+    "a counter in a file that is sorted by claims": ({"y": np.sort(COUNT), "x": np.arange(N)}, {"x"}),
+    "a cover with several claims a year": ({"y": r.poisson(3, N) * (AGE > 60), "x": AGE > 60}, set()),
     "the premium of large groups": ({"y": GROUP_LOSS, "x": SIZE}, set()),
     "fleets, which always claim": ({"y": r.poisson(np.where(FLEET, 25, 0.1)), "x": FLEET}, set()),
     "a cover that not all have": ({"y": COUNT * (AGE > 40), "x": AGE > 40}, set()),
@@ -66,6 +71,7 @@ THOUSANDS, LIVES = np.ceil(r.lognormal(1.2, 1.3, N)), r.uniform(2e4, 4e4, N)
 FAMILIES = {
     "whole thousands": ({"y": THOUSANDS}, "gamma"),
     "whole thousands, with zeros": ({"y": THOUSANDS * (COUNT > 0), "e": YEARS}, "tweedie"),
+    "thousands to the nearest": ({"y": r.lognormal(1.1, 1, N).round()}, "tweedie"),
     "counts": ({"y": COUNT, "e": YEARS}, "poisson"),
     "over-dispersed counts": ({"y": r.negative_binomial(0.5, 0.1, N)}, "poisson"),
     "rare counts over whole years": ({"y": 1 * (r.random(N) < 0.01), "e": 1}, "poisson"),

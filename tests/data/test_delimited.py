@@ -4,6 +4,7 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -70,6 +71,10 @@ def test_the_header_settles_the_layout(read, text):
     assert numbers(read(text)) == [2.25, 4.75]
 
 
+def test_thousands_are_not_row_names(read):
+    assert numbers(read("y\n1 204\n2 500\n")) == [1204, 2500]
+
+
 @pytest.mark.parametrize("codes", [("A", "a"), ("1.1", "1.10"), ("001", "01"), ("10E4", "1E5"), ("AA", "Aa")])
 def test_short_codes_stay_apart(read, codes):
     assert read("zone,y\n" + rows(60, codes[0]) + rows(60, codes[1])).factor("zone").levels == list(codes)
@@ -96,13 +101,34 @@ def test_a_code_is_itself_in_a_file_that_lacks_its_twin(read):
         model.predict(read("zone,y\n1,0\n"))
 
 
+@pytest.mark.parametrize(
+    ("trained", "asked"),
+    [
+        (["1,000", "2,000", "Unlimited"], ["1,000", "2,000"]),
+        (["1,000", "2,000"], ["1000", "2000", "Unlimited"]),
+        (["£250", "£500", "None"], ["250", "500"]),
+        (["2010-11", "2011-12", "2012-13"], ["2010-11", "2011-12"]),
+        (["1.1.10", "1.2.10", "1.1.1"], ["1.1.10", "1.2.10"]),
+        (["31/01/2024", "01/02/2024"], ["2024-01-31", "2024-02-01"]),
+        (["Yes", "No"], ["TRUE", "FALSE"]),
+    ],
+)
+def test_a_level_is_itself_whatever_type_the_other_rows_give_its_column(read, trained, asked):
+    def file(levels):
+        return read("g,y\n" + "".join(f'"{level}",{i}\n' for i, level in enumerate(levels)) * 30)
+
+    model = og.GLM("y ~ cred(g, tau=1e3)", dispersion=1).fit(file(trained))
+    assert model.predict(file(asked))[:2].round(3).tolist() == [0, 1]
+    assert model.predict({"g": trained[:2]}).round(3).tolist() == [0, 1]
+
+
 def test_a_spreadsheets_error_is_no_level(read):
     with pytest.raises(og.DataError, match=r"'zone' has a spreadsheet's error.*row 31"):
         read("zone,y\n" + rows() + "#REF!,1\n").factor("zone")
 
 
 @pytest.mark.parametrize(
-    "last", ["Somme,2\n", "Total loss,3\n", "north,60\n", "Somme,1\nnorth,1\nSomme,62\n"], ids=str.strip
+    "last", ["Somme,2\n", "Total loss,3\n", "north,60\n", "Somme,60\nnorth,40\nSomme,1\nnorth,1\n"], ids=str.strip
 )
 def test_no_policy_is_taken_for_a_total(read, last):
     assert len(read("zone,y\n" + rows() + last)) == 30 + last.count("\n")
@@ -125,6 +151,22 @@ def test_subtotals_of_several_tiers_are_left_out(tmp_path):
     assert numbers(read_file(tmp_path / "file.csv", Spelling(), ["y"], ["y"])) == [1, 2, 4, 5]
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "a,1,10|a,2,12|a,,22|b,1,20|b,2,22|b,,42|Grand Total,,64",
+        "a,,22|a,1,10|a,2,12|b,,42|b,1,20|b,2,22",
+        "a,1,10|a,2,12|a,Total,22|b,1,20|b,2,22|b,Total,43",
+        "a,1,10|a,2,12|b,1,20|b,2,22|Total,1,30|Total,2,34",
+        "a,1,10|a,2,12|b,1,20|b,2,22|Total,,64|Average,,16",
+    ],
+)
+def test_other_styles_of_subtotal_get_a_question(tmp_path, lines):
+    (tmp_path / "file.csv").write_text("zone,year,y\n" + lines.replace("|", "\n"))
+    with pytest.raises(og.DataError, match="may be a row of totals"):
+        read_file(tmp_path / "file.csv", Spelling(), ["y"], ["y"])
+
+
 def test_two_digit_years_follow_excel_and_the_last_day_is_a_date(read):
     dates = read("day,y\n15/03/45,1\n15/03/05,2\n31/12/9999,3\n").in_memory().column("day")
     assert_array_equal(dates.to_numpy("datetime64[D]"), np.array(["1945-03-15", "2005-03-15", "9999-12-31"], "M8[D]"))
@@ -140,10 +182,10 @@ def test_an_encrypted_zip_gets_a_message(tmp_path):
         read_file(tmp_path / "book.zip", Spelling(), ["y"])
 
 
-def test_a_sas_file_is_read(tmp_path):
-    import pyreadstat
-
-    book = pd.DataFrame({"zone": ["north", "süd"] * 20, "y": [0, 1204.5] * 20})
-    pyreadstat.write_xport(book, tmp_path / "book.xpt", file_format_version=5)
-    table = read_file(tmp_path / "book.xpt", Spelling(), ["y"])
-    assert (numbers(table), table.factor("zone").levels) == (book["y"].tolist(), ["north", "süd"])
+@pytest.mark.parametrize("name", ["book.xpt", "book.sas7bdat"])
+def test_a_sas_file_is_read_to_its_last_row(tmp_path, name):
+    book = pd.DataFrame({"y": [1204.5, 0] * 50, "zone": ["north", "süd"] * 49 + ["", ""]})
+    write = getattr(pyreadstat, "write_xport" if name.endswith("xpt") else "write_sas7bdat")
+    write(book, tmp_path / name)
+    table = read_file(tmp_path / name, Spelling(), ["y"])
+    assert (numbers(table), table.factor("zone").levels) == (book["y"].tolist(), ["north", "süd", None])

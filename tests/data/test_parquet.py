@@ -22,11 +22,15 @@ def test_every_file_of_a_folder_is_read(tmp_path):
     for k, file in enumerate([folder / "a.parquet.gzip", folder / "b.c000", linked / "c.parquet"]):
         BOOK[k::3].to_parquet(file)
     (folder / "link").symlink_to(linked)
+    (folder / "latest.parquet").symlink_to(folder / "b.c000")
     (folder / "README.md").write_text("notes")
     (folder / "_SUCCESS").touch()
     assert len(as_table(folder)) == 90
     (folder / "d.c000").write_text("cut short")
     with pytest.raises(og.DataError, match=r"d\.c000"):
+        as_table(folder)
+    (folder / "k=1").symlink_to(tmp_path / "unmounted")
+    with pytest.raises(og.DataError, match="k=1 is a link that leads nowhere"):
         as_table(folder)
 
 

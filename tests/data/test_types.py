@@ -46,6 +46,12 @@ def test_durations_are_days_and_periods_and_dates_are_years(column, expected):
     assert_allclose(table.numbers("x"), [expected, np.nan], atol=0.01)
 
 
+def test_a_duration_is_one_level_in_any_unit():
+    terms = pd.to_timedelta([1, 2, 1, 2], "D")
+    model = og.GLM("y ~ C(term)").fit({"term": terms.as_unit("s"), "y": [1, 5, 2, 6]})
+    assert_allclose(model.predict({"term": terms.as_unit("ns")}), [1.5, 5.5] * 2)
+
+
 def test_yes_and_no_are_a_binary_response_and_nothing_else_is():
     assert_allclose(og.GLM("y ~ 1", family="binomial").fit({"y": ["Y", "n", "No", "N"]}).predict({"a": 0}), 0.25)
     with pytest.raises(og.DataError, match=r"in 1 row \(row 2: 'U'"):

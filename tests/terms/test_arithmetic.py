@@ -71,6 +71,20 @@ def test_offsets_add_up():
     assert_allclose(both.coef_, one.coef_)
 
 
+def test_exposure_is_not_counted_twice():
+    formula = "y ~ x + offset(log(e))"
+    offset, exposed = og.GLM(formula, family="poisson"), og.GLM("y ~ x", family="poisson", exposure="e")
+    for options in ({"exposure": "e"}, {"base": offset}, {"base": exposed}):
+        with pytest.raises(og.FormulaError, match="twice"):
+            og.GLM(formula, family="poisson", **options).fit(BOOK)
+
+
+def test_years_and_days_are_not_added():
+    dated = BOOK.assign(start=pd.Timestamp("2024-01-01"), term=pd.to_timedelta(BOOK["z"], "D"))
+    with pytest.raises(og.DataError, match="mixes a date"):
+        og.GLM("y ~ I(start + term)").fit(dated)
+
+
 def test_every_candidate_takes_the_formulas_arithmetic_and_offset():
     plan = make_plan(as_table(BOOK), Roles("y"), "I(x^2) + log(z + 1) + factor(x > 1) + (1 | g) + offset(log(e))")
     contest = run_contest(plan, ["baseline", "glm", "lasso", "trees", "cann"])

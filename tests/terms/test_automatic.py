@@ -1,5 +1,7 @@
 """A name may raise a question about a column. Only the rows answer it."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -79,6 +81,18 @@ def test_automatic_terms_fall_back_where_they_would_separate(make):
     with pytest.raises(og.FitError, match="separation"):
         og.GLM("y ~ private + sex", family="poisson").fit(data)
     assert_allclose(make(og.GLM("y ~ .", family="poisson")).fit(data).predict(data), 0.2, rtol=0.3)
+
+
+@pytest.mark.parametrize("family", ["tweedie", "poisson", "binomial"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_handful_of_claims_gives_no_wild_prices(family, seed):
+    generator = np.random.default_rng(seed)
+    sizes = {name: generator.lognormal(10, 1.5, 2300) for name in "abc"}
+    book = pd.DataFrame(sizes).assign(trade=generator.choice(list("abcdefg"), 2300), y=generator.random(2300) < 0.03)
+    book["y"] *= generator.lognormal(9, 1.3, 2300) if family == "tweedie" else 1
+    with warnings.catch_warnings(action="ignore", category=og.FitWarning):
+        prices = og.GLM("y ~ .", family=family).fit(book[:300]).predict(book[300:]) / book["y"][:300].mean()
+    assert 0.05 < prices.min() < prices.max() < 10
 
 
 def test_an_automatic_curve_falls_back_too():

@@ -42,7 +42,7 @@ def _run(module: str, function: str, arguments: dict[str, Any]) -> None:
     from ogive.cli.printing import printing_notices
     from ogive.cli.reading import cluster
 
-    with printing_notices(), cluster(arguments.get("scheduler")):
+    with printing_notices(of_new_levels=function in ("predict", "price")), cluster(arguments.get("scheduler")):
         command(SimpleNamespace(**arguments))
 
 

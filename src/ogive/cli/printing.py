@@ -17,19 +17,19 @@ def tell(message: str) -> None:
 class _Notices(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
-        self.told: set[str] = set()
+        self.told: set[tuple[Any, ...]] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (message := record.getMessage()) not in self.told:
-            self.told.add(message)
-            tell(message)
+        if (subject := (record.msg, *list(record.args or ())[:1])) not in self.told:
+            self.told.add(subject)
+            tell(record.getMessage())
 
 
 @contextmanager
-def printing_notices() -> Iterator[None]:
+def printing_notices(of_new_levels: bool) -> Iterator[None]:
     """What the reader has to say about a file is told once, however many chunks repeat it."""
     logger, handler = logging.getLogger("ogive"), _Notices()
-    logger.setLevel(logging.INFO)
+    logger.setLevel(logging.DEBUG if of_new_levels else logging.INFO)
     logger.addHandler(handler)
     try:
         yield

@@ -14,6 +14,7 @@ from ogive.arrays import Array, Codes, Mask, floats, sum_by
 from ogive.data.rows import Roles, Rows
 from ogive.data.sampling import random_rows
 from ogive.data.table import Table
+from ogive.families.choosing import look_like_counts
 
 #: Amounts are compared on about this many rows with claims, and as many without.
 _SAMPLE = 2_000
@@ -63,7 +64,8 @@ def _shows_claims(table: Table, name: str, y: Array) -> bool:
         return True
     # The other way round: every claim is marked, and only some of the marked rows were settled at nil.
     if both.sum() >= max(0.99 * claimed.sum(), marked.sum() / 2, 2 * _BREAKS) and marked.mean() < 0.5:
-        return True
+        # Under a cover that only some have, most rows claim only if many of them claim more than once.
+        return not look_like_counts(y, y) or bool(np.mean(y[both] == 1) > 0.75)
     return _explained(codes, floats(claimed)) > 0.95
 
 
@@ -99,7 +101,13 @@ class _Amounts:
         for name in sorted(amounts, key=lambda own: -abs(_rank_correlation(amounts[own], self.y))):
             others = [own for own in (*names, *self.roles.names) if own not in (name, self.roles.response, *found)]
             factors = [] if _AGREED.search(name) else [own for own in others if own in self.table.names]
-            if name not in found and _has_many(self.y) and self._is_multiple(amounts[name], factors):
+            if name in found or not _has_many(self.y):
+                continue
+            if (periods := self._periods_paid(amounts[name])) is not None:
+                del amounts[name]
+                same = [own for own, x in numbers.items() if _rank_correlation(x[self.claimed], periods) > 0.999]
+                found |= dict.fromkeys(same, "it is how many times an agreed amount was paid")
+            elif self._is_multiple(amounts[name], factors):
                 found[name] = "it is the response again, indexed or in other units"
         parts = self._summands({name: x for name, x in numbers.items() if name not in found})
         parts += [name for name, x in amounts.items() if name not in found and _is_part(x, self.y)]
@@ -113,10 +121,21 @@ class _Amounts:
         is_whole = not (x % 1).any() and 0.05 < paid_in_full < 1 and _rank_correlation(x, self.y) < 0.999
         return bool(_AGREED.search(name) or is_whole)
 
+    def _periods_paid(self, x: Array) -> Array | None:
+        """A benefit or a wage is paid for a whole number of periods. If x is one, those numbers for the claims."""
+        if not (x[self.claimed] > 0).all() or not (self.y >= 0).all():
+            return None
+        ratios = self.y[self.claimed] / x[self.claimed]
+        for shortest in range(1, 8):
+            periods = shortest * ratios / np.median(ratios[ratios < 1.01 * ratios.min()])
+            if np.mean(abs(periods - periods.round()) < 0.02) > 0.9 and len(np.unique(periods.round())) > 3:
+                return floats(periods.round())
+        return None
+
     def _is_multiple(self, x: Array, factors: Sequence[str]) -> bool:
         """Whether the ratio to the response is steady, takes a few values, or is settled by one other column."""
         both = self.claimed & (x != 0)
-        if both.sum() < 0.9 * max(np.count_nonzero(x), self.claimed.sum()):
+        if both.sum() < max(0.9 * np.count_nonzero(x), 0.75 * self.claimed.sum()):
             return False
         size = np.log(abs(self.y), where=both, out=np.zeros(len(x)))
         ratio = np.log(abs(x), where=both, out=np.zeros(len(x))) - size
@@ -125,11 +144,13 @@ class _Amounts:
         ):
             return True
         orders = [np.arange(len(x)), *map(self.order_of, factors)]
+        # Rounding blurs the small values, such as a ratio of 0.0003.
+        both &= abs(x) >= np.median(abs(x[both]))
         # A ratio that wanders by under 3% is no chance of claims; the response itself must wander far more.
-        return any(_step(ratio, order, both) < min(0.03, _step(size, order, both) / 10) for order in orders)
+        return any(_step(ratio, order, both) < min(0.03, _step(size, order, both) / 3) for order in orders)
 
     def _summands(self, numbers: dict[str, Array]) -> list[str]:
-        """The columns that add up to the response, with any constant. A deductible that is taken off may stay."""
+        """The columns that add up to the response, with a constant or a share of others. A deductible may stay."""
         if not numbers or self.claimed.sum() < 2 * len(numbers) + _BREAKS:
             return []
         columns, y = np.column_stack(list(numbers.values())), self.y[self.claimed]
@@ -137,7 +158,8 @@ class _Amounts:
         scales = np.maximum(abs(centred).max(axis=0), 1e-300)
         slopes = np.linalg.lstsq(centred / scales, y - y.mean())[0] / scales
         signs = np.where(abs(abs(slopes) - 1) < 0.05, np.sign(slopes), 0)
-        total = columns @ signs + np.median(y - columns[self.claimed] @ signs)
+        total = columns @ np.where(signs, signs, slopes)
+        total += np.median(y - total[self.claimed])
         gaps = abs(self.y - np.where(self.claimed, total, np.maximum(total, 0)))
         rounding = 0.01 * np.mean(abs(y - np.median(y)))
         if not all((gaps[own] <= rounding).mean() > 0.95 for own in (self.claimed, ~self.claimed) if own.any()):
@@ -172,11 +194,13 @@ def _is_function_of(y: Array, codes: Codes) -> bool:
     """Whether the column rises or falls with the response in every step, or cuts it into bands."""
     if len(y) < _SMOOTH_TABLE:
         return False
-    order = np.argsort(y, kind="stable")
+    # Where the response ties, a row's number may still rise with it, as in a file that was sorted by claims.
+    order = np.lexsort((codes * np.sign(_rank_correlation(floats(codes), y)), y))
     y, steps = y[order], np.diff(codes[order])
     cuts, levels = np.flatnonzero(steps), len(np.unique(codes))
     if len(cuts) > _MANY:
-        return bool(min((steps > 0).sum(), (steps < 0).sum()) <= len(cuts) / 100)
+        rises, falls = steps[steps > 0].sum(), -steps[steps < 0].sum()
+        return bool(min(rises, falls) <= max(rises, falls) / 100)
     if len(cuts) != levels - 1 or not len(cuts) or (y[cuts] == y[cuts + 1]).any():
         return False
     # Groups that really differ leave a gap between them. A band that was cut from the response does not.
@@ -184,7 +208,8 @@ def _is_function_of(y: Array, codes: Codes) -> bool:
     at = np.searchsorted(values, y[cuts])
     nearby = values[np.minimum(at + 6, len(values) - 1)] - values[np.maximum(at - 5, 0)]
     is_large = min(cuts[-1], len(y) - cuts[0]) >= _BREAKS
-    return bool(is_large and (levels == len(values) > 2 or (2 * (y[cuts + 1] - y[cuts]) < nearby).all()))
+    has_no_gap = not look_like_counts(y, y) and (2 * (y[cuts + 1] - y[cuts]) < nearby).all()
+    return bool(is_large and (levels == len(values) > 2 or has_no_gap))
 
 
 def _is_part(x: Array, y: Array) -> bool:

@@ -106,9 +106,9 @@ def make_plan(
     kept = np.flatnonzero(rows.informative)
     usable, known = (table, rows) if len(kept) == len(table) else (table.take(kept), rows.take(kept))
     chosen = family or likely_family(usable, roles, known)
-    family_named(chosen).check(table, roles, rows)
+    (likely := family_named(chosen)).check(table, roles, rows)
     without = roles.names | table.reserved | ({test_column} if test_column else set())
-    automatic = Automatic(usable, known, without, family_named(chosen).counts, share)
+    automatic = Automatic(usable, known, without, likely.counts, share, likely.link.has_units)
     formulas, left_out = _written_out(f"{quoted(roles.response)} ~ {right}", automatic, roles)
     parsed = parse(formulas[0])
     for name in parsed.columns:
@@ -126,17 +126,16 @@ def _written_out(formula: str, automatic: Automatic, roles: Roles) -> tuple[list
     leaks: dict[str, str] = {}
 
     def dot(taken: Collection[str]) -> dict[str, str]:
-        is_first, terms = not automatic.was_asked, automatic(taken)
-        if is_first:
+        terms = automatic(taken)
+        if automatic.caution is Caution.USUAL:
             leaks.update(find_leaks(automatic.table, roles, automatic.rows, list(terms)))
-        return {name: term for name, term in terms.items() if name not in leaks}
+            automatic.without = {*automatic.without, *leaks}
+        return automatic(taken) if leaks.keys() & terms.keys() else terms
 
-    formulas = []
-    for automatic.caution in Caution:
-        formulas.append(parse(formula, dot).text)
+    formulas = [own.text for own in automatic.fallbacks(parse(formula, dot), lambda: parse(formula, dot))]
     reasons = {name: f"a likely leak: {sign}. To use it, list it in the formula" for name, sign in leaks.items()}
     used = parse(formulas[0]).columns
-    return list(dict.fromkeys(formulas)), {n: why for n, why in (automatic.left_out | reasons).items() if n not in used}
+    return formulas, {n: why for n, why in (automatic.left_out | reasons).items() if n not in used}
 
 
 def _scatter_like_counts(table: Table, roles: Roles, rows: Rows, family: str, formula: str) -> bool:

@@ -117,8 +117,9 @@ def _layout(lines: list[str], separator: str, wanted: Collection[str]) -> _Layou
     is_quoted = "".join(lines[ends[top] :]).startswith('"')
     header = _as_wide_as(rows[top], body, separator, is_quoted)
     fitting = sum(len(row) == len(header) for row in body)
+    has_columns = len(header) > 1 and 2 * fitting >= len(body) and any(map(str.isalpha, "".join(header)))
     start = len("".join(lines[: ends[top]]).encode())
-    return _Layout(separator, header, start, (named, len(header) > 1 and 2 * fitting >= len(body), fitting))
+    return _Layout(separator, header, start, (named, has_columns, fitting))
 
 
 def _as_wide_as(header: list[str], body: list[list[str]], separator: str, is_quoted: bool) -> list[str]:
@@ -127,7 +128,10 @@ def _as_wide_as(header: list[str], body: list[list[str]], separator: str, is_quo
     if not any("".join(row[min(width, len(header)) :]).strip() for row in (header, *body)):
         return (header + [""] * width)[:width]
     names = [row[0] for row in body]
-    is_counted = separator != "," and names == [str(row + 1) for row in range(len(body))]
+    # In one column of a few rows, 1 204 and 2 500 are amounts.
+    is_counted = (
+        separator != "," and names == [str(row + 1) for row in range(len(body))] and len(body) * len(header) > 3
+    )
     has_row_names = len(set(names)) == len(names) and (is_quoted or is_counted or separator == "\t")
     return ["", *header] if width == len(header) + 1 and has_row_names else header
 

@@ -1,6 +1,7 @@
 """The one reader of users' files."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,9 +14,10 @@ import pyarrow
 from ogive.chunked import Local, positions, stream, total
 from ogive.data import partitions
 from ogive.data.arrow import untouched, with_exact_type
-from ogive.data.cells import Spelling, Unusable, as_text, evident_decimal, holds_text, spelt_codes, typed
+from ogive.data.cells import Spelling, Unusable, as_levels, as_text, typed
 from ogive.data.delimited import read_delimited
 from ogive.data.grids import Grid, folded
+from ogive.data.numerals import evident_decimal, holds_text
 from ogive.data.table import Table, Views, as_table
 from ogive.data.totals import Sheet
 from ogive.data.workbooks import WORKBOOKS, read_workbook
@@ -23,7 +25,7 @@ from ogive.errors import DataError, listing, notice
 
 #: Parquet with more rows than this is read in chunks.
 LARGE_ROWS = 2_000_000
-_SAS = {".sas7bdat": "sas7bdat", ".xpt": "xport"}
+_SAS = {".sas7bdat": "read_sas7bdat", ".xpt": "read_xport"}
 #: The decimal mark is looked for in this many first rows of a file, and a total in this many last rows of a large one.
 _SOME_ROWS = 1000
 
@@ -45,19 +47,23 @@ class _Typing:
     def __call__(self, cells: Table, written: Table) -> Table:
         text = self.text_of(cells)
 
-        def read(name: str) -> "pd.Series[Any]":
+        def is_text(name: str) -> bool:
+            """Cells with no value to go by are refused first."""
             if self.is_workbook and pd.api.types.is_object_dtype(cells.dtype(name)):
                 Unusable.refuse_any(cells, name)
-            if not holds_text(text.column(name)):
-                return text.column(name)
-            return typed(text, name, self.spelling, self.likely_decimal)
+            return holds_text(text.column(name))
+
+        def read(name: str) -> "pd.Series[Any]":
+            return typed(text, name, self.spelling, self.likely_decimal) if is_text(name) else text.column(name)
+
+        def levels(name: str) -> "pd.Series[Any]":
+            return as_levels(text, table, name) if is_text(name) else text.column(name)
 
         def stored(name: str) -> "pd.Series[Any]":
             return untouched(with_exact_type(pyarrow.array(written.column(name)), self.decimal))
 
         table = cells.mapped(read)
-        levels = cells.mapped(lambda name: spelt_codes(text.column(name), table.column(name)))
-        table.views = Views(written, written.mapped(stored) if self.is_text else written, levels)
+        table.views = Views(written, written.mapped(stored) if self.is_text else written, cells.mapped(levels))
         table.respelt = True
         return table
 
@@ -90,16 +96,13 @@ def read_file(path: Path, spelling: Spelling, wanted: Collection[str], amounts: 
 
 
 def _read_sas(path: Path, encoding: str | None) -> Grid:
+    import pyreadstat
+
     try:
-        # Only SAS's own format records its encoding.
-        named = encoding or ("utf-8" if path.suffix.lower() == ".xpt" else "infer")
-        frame: Any = pd.read_sas(path, format=_SAS[path.suffix.lower()], encoding=named)  # type: ignore[call-overload]
-    except UnicodeError as error:
-        raise DataError(f"Cannot read the text in {path} ({error}). Name its encoding with --encoding.") from None
-    except Exception as error:
-        raise DataError(f"Cannot read {path} as a SAS file: {error}") from None
-    # pandas reads the transport format's zero as its smallest number.
-    return Grid(frame.replace(2.0**-260, 0.0).set_axis(pd.RangeIndex(1, len(frame) + 1)), ".")
+        frame: Any = getattr(pyreadstat, _SAS[path.suffix.lower()])(str(path), encoding=encoding)[0]
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
+        raise DataError(f"Cannot read {path} as a SAS file: {error}. Does it need --encoding?") from None
+    return Grid(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), ".")
 
 
 def _read_parquet(path: Path, spelling: Spelling, amounts: Collection[str]) -> Table:
@@ -119,7 +122,17 @@ def _with_written(cells: Table, written: Table) -> Table:
 
 
 def _head(table: Table) -> pd.DataFrame:
-    return pd.DataFrame({name: table.column(name).iloc[:_SOME_ROWS] for name in table.names})
+    return pd.DataFrame({name: table.column(name).iloc[:_SOME_ROWS] for name in _readable(table).names})
+
+
+def _readable(table: Table) -> Table:
+    """Without the columns that only some of a folder's files have. They are refused only if they are used."""
+    lacking = set(table.names)
+    for name in table.names:
+        with suppress(DataError):
+            table.column(name)
+            lacking.remove(name)
+    return table.without(lacking)
 
 
 def _joined(parts: list[Table], name: str) -> "pd.Series[Any]":
@@ -127,6 +140,7 @@ def _joined(parts: list[Table], name: str) -> "pd.Series[Any]":
 
 
 def _sheet(cells: Table, typing: _Typing, amounts: Collection[str]) -> Sheet:
+    cells = _readable(cells)
     return Sheet(typing.text_of(cells), typing.decimal, [own for name in amounts for own in _matches(cells, name)])
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ogive.arrays import Mask
-from ogive.data.cells import tidy
+from ogive.data.numerals import tidy
 from ogive.errors import DataError
 
 #: The header is looked for in this many rows.

@@ -49,15 +49,25 @@ class _Piece:
     keys: dict[str, Any]
     #: The file that messages name.
     name: str
+    #: A named pandas index of evenly spaced numbers, which the file describes but does not store.
+    counters: dict[str, range]
+
+    def has(self, name: str) -> bool:
+        with _reading(self.name), _open(self.file) as file:
+            return name in (*self.keys, *self.counters, *file.schema_arrow.names)
 
     def read(self, name: str, as_codes: bool) -> Any:
         if name in self.keys:
             return self.keys[name].take(np.zeros(self.rows, dtype=np.int32))
         with _reading(self.name), _open(self.file) as plain:
+            if name in self.counters:
+                start = sum(plain.metadata.row_group(i).num_rows for i in range(self.groups.start))
+                own = self.counters[name][start : start + self.rows]
+                return pyarrow.array(np.arange(own.start, own.stop, own.step))
             if name not in plain.schema_arrow.names:
                 raise DataError(f"Column '{name}' is not in {self.name}.")
             group = plain.metadata.row_group(self.groups[0])
-            stored = [own for own in map(group.column, range(group.num_columns)) if own.path_in_schema == name]
+            stored = [chunk for chunk in map(group.column, range(group.num_columns)) if chunk.path_in_schema == name]
             # Text that takes a few bytes a row is stored as codes, and is quickest read as such.
             coded = as_codes and bool(stored) and stored[0].total_uncompressed_size < 4 * group.num_rows
             text = [name] if coded and is_text(plain.schema_arrow.field(name).type) else []
@@ -89,7 +99,7 @@ class _Columns:
                 alone = [pyarrow.schema([(name, kind)]) for kind in kinds]
                 types[name] = pyarrow.unify_schemas(alone, promote_options="permissive").field(name).type
         listed = (name for schema in schemas for name in (schema.pandas_metadata or {}).get("index_columns", []))
-        index = {name for name in listed if isinstance(name, str)}
+        index = {entry if isinstance(entry, str) else entry["name"] for entry in listed}
         names: dict[str, str] = {}
         for name in fields:
             if not re.fullmatch(r"__index_level_\d+__|__null_dask_index__", name):
@@ -126,7 +136,8 @@ def _table_of(pieces: list[_Piece], first: int | None, columns: _Columns, finish
         return to_series(piece.read(name, as_codes=True))
 
     def as_stored(piece: _Piece, name: str) -> "pd.Series[Any]":
-        column, kind = piece.read(name, as_codes=False), columns.types.get(name, pyarrow.string())
+        kind = columns.types.get(name, pyarrow.string())
+        column = piece.read(name, as_codes=False) if piece.has(name) else pyarrow.nulls(piece.rows, kind)
         with _reading(piece.name):
             return untouched(column if column.type == kind else column.cast(kind))
 
@@ -171,6 +182,11 @@ def parquet_files(path: Path) -> list[Path]:
     with _reading(path):
         listed = [Path(file) for file in dataset.dataset(path, pyarrow.schema([]), "parquet").files]
     _refuse_versioned(path, listed)
+    if dead := [own for own in path.rglob("[!._]*") if not own.exists()]:
+        raise DataError(f"{dead[0]} is a link that leads nowhere, so rows may be missing. Mend or remove it.")
+    # A file that links also lead to is read once, under its own name.
+    listed.sort(key=lambda file: (file.is_symlink(), len(file.parts)), reverse=True)
+    listed = list({file.resolve(): file for file in listed}.values())
     # Notes and logs may lie beside the data. A file that is named like the others is data, even if it is damaged.
     suffixes = {file.suffix for file in listed if is_parquet(file)}
     files = sorted((file for file in listed if file.suffix in suffixes), key=_natural)
@@ -202,6 +218,14 @@ def _partition_keys(root: Path, files: list[Path]) -> list[dict[str, Any]]:
     return [{name: values.take([i]) for name, values in keys.items()} for i in range(len(files))]
 
 
+def _counters(file: Any) -> dict[str, range]:
+    entries = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    named = [own for own in entries if isinstance(own, dict) and own["name"] not in (None, *file.schema_arrow.names)]
+    ranges = {own["name"]: range(own["start"], own["stop"], own["step"]) for own in named}
+    # Each file of a partitioned folder repeats the description of the whole frame.
+    return {name: own for name, own in ranges.items() if len(own) == file.metadata.num_rows and isinstance(name, str)}
+
+
 def _natural(file: Path) -> list[Any]:
     """part.2 comes before part.10."""
     return [int(run) if i % 2 else run for i, run in enumerate(re.split(r"([0-9]+)", str(file)))]
@@ -220,11 +244,13 @@ def read_parquet(
     chunks: list[list[_Piece]] = [[]]
     for file, keys in zip(files, _partition_keys(root, files), strict=True):
         with _reading(file), _open(file) as opened:
-            schemas += [opened.schema_arrow, pyarrow.schema([(key, value.type) for key, value in keys.items()])]
+            schema, counters = opened.schema_arrow, _counters(opened)
             sizes = [opened.metadata.row_group(i).num_rows for i in range(opened.num_row_groups)]
-        if repeated := [own for own, count in Counter(schemas[-2].names).items() if count > 1]:
+        if repeated := [own for own, count in Counter(schema.names).items() if count > 1]:
             raise DataError(f"More than one column is named {listing(repeated)}. Rename or remove the others.")
-        piece = _Piece(file.resolve(), range(0), 0, keys, name or str(file))
+        unstored = {key: value.type for key, value in keys.items()} | dict.fromkeys(counters, pyarrow.int64())
+        schemas += [schema, pyarrow.schema(unstored)]
+        piece = _Piece(file.resolve(), range(0), 0, keys, name or str(file), counters)
         if max(sizes, default=0) > 4 * CHUNK_ROWS and isinstance(runner, Local):
             scratch = scratch or Scratch()
             piece = replace(piece, file=scratch.path / f"{len(chunks)}.parquet")

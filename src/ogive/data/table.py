@@ -126,6 +126,9 @@ class Table:
     def is_date(self, name: str) -> bool:
         return self._holds(name) in _DATES
 
+    def is_duration(self, name: str) -> bool:
+        return self._holds(name) in _DURATIONS
+
     def holds_lists(self, name: str) -> bool:
         return self._holds(name) == "list"
 
@@ -147,7 +150,7 @@ class Table:
             raise DataError(f"Complex data not supported: column '{name}' holds complex numbers.")
         if self.is_date(name):
             return 1970 + _days(_moments(column) - np.datetime64(0, "us")) / 365.2425
-        if self._holds(name) in _DURATIONS:
+        if self.is_duration(name):
             return _days(pd.to_timedelta(column).to_numpy())
         values = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
         if np.isnan(values).all() and not self.holds_lists(name):
@@ -160,9 +163,9 @@ class Table:
 
     def factor(self, name: str) -> Factor:
         if name not in self._factors:
-            if self.holds_lists(name):
-                raise DataError(f"Column '{name}' holds lists. A rating factor has one value in each row.")
             source = self.views.levels if self.views and name in self.views.levels.names else self
+            if source.holds_lists(name):
+                raise DataError(f"Column '{name}' holds lists. A rating factor has one value in each row.")
             self._factors[name] = factorise(source.column(name))
         return self._factors[name]
 
@@ -307,9 +310,10 @@ def as_table(data: Any) -> Table:
 def _from_narwhals(column: Any) -> "pd.Series[Any]":
     from ogive.data.arrow import to_series
 
-    # narwhals takes Arrow through NumPy, which gives the nulls of a dictionary a real level.
-    is_arrow = column.implementation.is_pyarrow()
-    return to_series(column.to_native()).rename(column.name) if is_arrow else column.to_pandas()
+    # narwhals goes through NumPy, which gives a dictionary's nulls a real level, and long whole numbers fewer digits.
+    if column.implementation.is_pyarrow() or (column.dtype.is_integer() and column.null_count()):
+        return to_series(column.to_native() if column.implementation.is_pyarrow() else column.to_arrow())
+    return column.to_pandas()  # type: ignore[no-any-return]
 
 
 def _is_partitioned(data: Any) -> bool:

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ogive.arrays import Array, Codes, Mask
-from ogive.data.cells import holds_text, numbers_among
 from ogive.data.grids import is_filled
+from ogive.data.numerals import holds_text, numbers_among
 from ogive.data.table import Table
 from ogive.errors import DataError
 
@@ -19,6 +19,8 @@ _LABEL = rf"\s*(?:.* )?{_WORD}(?:[ :].*)?"
 _SEARCHED = 1_048_576
 #: A total of figures that were rounded for show may be off by this share.
 _ROUNDING = 2e-3
+#: Subtotals that were typed in, and not kept up to date, may be off by this share.
+_STALE = 0.05
 #: A policy hardly ever equals the sum of this many others by chance.
 _CONVINCING = 5
 
@@ -47,7 +49,11 @@ class Sheet:
             if all(labels[row] >= 0 for row, adds_up in totals.items() if adds_up):
                 break
         found |= labels >= 0
-        self._question_last_row(found)
+        if self.amounts and (doubt := self._doubtful_row(found)) is not None:
+            raise DataError(
+                f"Row {self.cells.index[doubt[0]]} may be a row of totals: {doubt[1]}. If so, remove it and any "
+                "others. If not, give --no-totals."
+            )
         return found
 
     @cached_property
@@ -94,7 +100,7 @@ class Sheet:
                 levels.add(labels[row])
 
     def _agreeing(self, row: int, sums: Array) -> Mask:
-        return np.asarray(abs(self.numbers[row] - sums) <= _ROUNDING * abs(sums))
+        return _are_near(self.numbers[row], sums)
 
     def _adds_up(self, row: int, sums: Array, counts: Array) -> bool:
         agrees = self._agreeing(row, sums)
@@ -105,24 +111,48 @@ class Sheet:
         # Sums of a few rows convince only if several columns agree.
         return int(np.count_nonzero(parts >= 2)) >= 2
 
-    def _question_last_row(self, found: Mask) -> None:
-        """Stop at a last row that has some of the marks of a total, but not all."""
-        last, is_labelled = len(found) - 1, self._labels[-1] >= 0
-        for name in [] if found[last] else self.amounts:
-            values = np.nan_to_num(numbers_among(self.cells.column(name), self.decimal))
-            others = values[:-1][~found[:-1]]
-            count = np.count_nonzero(others)
-            total = others.sum() + np.broadcast_to(self.earlier, len(self.cells.names))[self.cells.names.index(name)]
-            adds_up = total != 0 and abs(values[last] - total) <= _ROUNDING * abs(total)
-            if is_labelled and np.count_nonzero(self._labels == self._labels[last]) == 1:
-                is_doubtful = (adds_up and count >= 2) or (count >= _CONVINCING and values[last] > total / 2 > 0)
+    def _doubtful_row(self, found: Mask) -> tuple[int, str] | None:
+        """A row that stays although it has some of the marks of a total, and which marks."""
+        rest = np.flatnonzero(~found)
+        columns = [numbers_among(self.cells.column(name), self.decimal)[rest] for name in self.amounts]
+        amounts, is_labelled = np.nan_to_num(np.column_stack(columns)), self._labels[rest] >= 0
+        if 0 < len(footer := rest[rest > np.flatnonzero(found).max(initial=0)]) <= _CONVINCING and found[1:].any():
+            return footer[0], "it comes after the last total"
+        if not found[-1] and (reason := self._marks_of_last_row(amounts, found)):
+            return rest[-1], reason
+        if np.any(self.earlier):
+            return None
+        # The subtotals stand below or above their groups, with or without a grand total at the end.
+        for rows in (rest, rest[:-1], rest[::-1], rest[-2::-1]):
+            if (first := _first_subtotal(amounts[np.searchsorted(rest, rows)])) is not None:
+                return rows[first], "the whole file falls into groups of rows that each have their sum beside them"
+        ordinary, labelled = amounts[~is_labelled].sum(axis=0), amounts[is_labelled].sum(axis=0)
+        are_few = 1 < is_labelled.sum() <= len(rest) / (2 if self._has_gap_in(rest[is_labelled]) else 3)
+        if are_few and any(np.allclose(labelled, tiers * ordinary, rtol=_STALE) for tiers in (1, 2)):
+            return rest[is_labelled][0], "together, the rows with such a label add up to the others"
+        return None
+
+    def _has_gap_in(self, rows: Codes) -> bool:
+        return bool(len(rows) and self._has_gap[rows].any())
+
+    def _marks_of_last_row(self, amounts: Array, found: Mask) -> str | None:
+        last = len(found) - 1
+        is_labelled = self._labels[last] >= 0 and np.count_nonzero(self._labels == self._labels[last]) == 1
+        earlier = np.broadcast_to(self.earlier, len(self.cells.names))
+        for name, values in zip(self.amounts, amounts.T, strict=True):
+            total, count = values[:-1].sum() + earlier[self.cells.names.index(name)], np.count_nonzero(values[:-1])
+            adds_up = total != 0 and _are_near(values[-1], total)
+            if is_labelled:
+                # Where two tiers of subtotals were not recognised, the grand total is a third of what is above it.
+                is_large = values[-1] > max(total / 4, values[:-1].max(initial=0)) > 0
+                is_doubtful = (adds_up and count >= 2) or (
+                    is_large and (count >= 4 * _CONVINCING or self._has_gap[last])
+                )
             else:
                 is_doubtful = adds_up and count >= _CONVINCING and self._stands_apart(last, found)
             if is_doubtful:
-                raise DataError(
-                    f"Row {self.cells.index[last]} may be a row of totals: its '{name}' is {values[last]:,.10g}, and "
-                    f"the rows above add up to {total:,.10g}. If it is one, remove it. If not, give --no-totals."
-                )
+                return f"its '{name}' is {values[-1]:,.10g}, and the rows above add up to {total:,.10g}"
+        return None
 
     def _stands_apart(self, last: int, found: Mask) -> bool:
         """Whether anything but one sum tells the row from a policy."""
@@ -133,6 +163,27 @@ class Sheet:
         alone = (~column.duplicated(keep=False).to_numpy() for column in texts)
         is_word = np.isnan(self.numbers[last, [holds_text(self.cells.column(name)) for name in self.cells.names]])
         return any(word and own[last] and own.sum() == 1 for word, own in zip(is_word, alone, strict=True))
+
+
+def _are_near(values: Array, sums: Array) -> Mask:
+    return np.asarray(abs(values - sums) <= _ROUNDING * abs(sums))
+
+
+def _first_subtotal(amounts: Array) -> int | None:
+    """If the rows are two or more groups, each followed by its sum in every column, the place of the first sum."""
+    sums, start = [], 0
+    running, size = np.cumsum(amounts, axis=0) - amounts, abs(amounts).max(axis=0, initial=0)
+    while start < len(amounts):
+        # No sum is larger than the largest cell, which ends the search within a few rows of an ordinary file.
+        stop = start + 2 + np.searchsorted(running[start + 2 :, 0], running[start, 0] + 1.01 * size[0], "right")
+        above = running[start + 2 : stop] - running[start]
+        closes = _are_near(amounts[start + 2 : stop], above).all(axis=1) & above.any(axis=1)
+        if not closes.any():
+            return None
+        sums.append(start + 2 + int(closes.argmax()))
+        start = sums[-1] + 1
+    # Small whole numbers fall into such groups by chance.
+    return sums[0] if len(sums) > 1 and amounts[sums].max() >= 2 * _CONVINCING else None
 
 
 def _tally(values: Array) -> Array:

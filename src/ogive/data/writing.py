@@ -94,6 +94,8 @@ def _as_text(cell: Any) -> str:
         return json.dumps(cell, ensure_ascii=False, default=str)
     if isinstance(cell, float):
         return str(plain(cell))
+    if isinstance(cell, Decimal):
+        return f"{cell:f}"
     return cell.hex() if isinstance(cell, bytes) else str(cell)
 
 
@@ -103,6 +105,9 @@ def _cells(column: "pd.Series[Any]") -> list[Any]:
         from ogive.data.arrow import to_series
 
         stored: Any = column.array.__arrow_array__()
+        if stored.type == "float32":
+            # Through text, a float32 0.1 becomes the float64 0.1.
+            stored = stored.cast("string").cast("float64")
         if not str(getattr(stored.type, "extension_name", "")).startswith("pandas."):
             return stored.to_pylist()  # type: ignore[no-any-return]
         column = to_series(stored)
@@ -119,7 +124,9 @@ def write_delimited(parts: Iterable[pd.DataFrame], file: IO[bytes], separator: s
     def guarded(column: Any) -> Any:
         if types.is_dictionary(column.type):
             column = column.cast(column.type.value_type)
-        if any(test(column.type) for test in (types.is_integer, types.is_floating, types.is_decimal, types.is_boolean)):
+        if types.is_floating(column.type):
+            return _in_full(column)
+        if types.is_integer(column.type) or types.is_boolean(column.type):
             return column
         if types.is_timestamp(column.type):
             return pyarrow.array(column.to_pandas().astype("string"))
@@ -144,12 +151,23 @@ def write_delimited(parts: Iterable[pd.DataFrame], file: IO[bytes], separator: s
         csv.write_csv(pyarrow.table([guarded(column) for column in table.columns], names), file, options)
 
 
+def _in_full(numbers: Any) -> Any:
+    """Arrow would write the policy number 20240000001 with an exponent."""
+    from pyarrow import compute
+
+    size = compute.abs(numbers)
+    is_long = compute.and_(compute.greater_equal(size, 1e9), compute.less(size, 2.0**53))
+    if not compute.any(is_long).as_py():
+        return numbers
+    is_whole = compute.and_(is_long, compute.equal(numbers, compute.trunc(numbers)))
+    return compute.if_else(is_whole, numbers.cast("int64", safe=False).cast("string"), numbers.cast("string"))
+
+
 def write_workbook(sheets: Mapping[str, Iterable[pd.DataFrame]], path: str | os.PathLike[str]) -> None:
     """A sheet for each table. Text is stored as text, whatever it looks like."""
     import xlsxwriter
 
-    options = {"constant_memory": True, "nan_inf_to_errors": True}
-    with replacing(path) as file, xlsxwriter.Workbook(file, options) as book:
+    with replacing(path) as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
         bold = book.add_format({"bold": True, "bottom": 1})
         style = cache(lambda code: None if code is None else book.add_format({"num_format": code}))
         for name, parts in sheets.items():
@@ -175,19 +193,27 @@ def write_workbook(sheets: Mapping[str, Iterable[pd.DataFrame]], path: str | os.
 
 def _for_sheet(cell: Any) -> tuple[Any, str | None]:
     """The value to store and its number format. What a spreadsheet cannot hold exactly is stored as text."""
-    if cell is None or isinstance(cell, float):
-        return (None if cell is None or math.isnan(cell) else cell), None
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return None, None
+    if isinstance(cell, float) and math.isfinite(cell):
+        return cell, None
     if isinstance(cell, int) and abs(cell) < 10**_SHEET_DIGITS:
         return cell, None
     if isinstance(cell, Decimal) and len(cell.normalize().as_tuple().digits) <= _SHEET_DIGITS:
         return float(cell), ("0." + "0" * -int(cell.as_tuple().exponent)).rstrip(".")
-    if isinstance(cell, date | time) and getattr(cell, "tzinfo", None) is None and getattr(cell, "year", 1901) > 1900:
+    if isinstance(cell, date | time) and _fits_sheet(cell):
         if isinstance(cell, time):
             return cell, "hh:mm:ss"
         return cell, "yyyy-mm-dd hh:mm:ss" if isinstance(cell, datetime) and cell.time() != time() else "yyyy-mm-dd"
     if isinstance(cell, timedelta) and cell >= timedelta():
         return cell / timedelta(days=1), "[h]:mm:ss"
     return _as_text(cell), "@"
+
+
+def _fits_sheet(moment: date | time) -> bool:
+    """A sheet has no time zones, nothing finer than a millisecond, and a calendar that is right from 1901."""
+    is_coarse = getattr(moment, "microsecond", 0) % 1000 == 0
+    return getattr(moment, "tzinfo", None) is None and getattr(moment, "year", 1901) > 1900 and is_coarse
 
 
 def free_name(name: str, taken: Collection[str]) -> str:

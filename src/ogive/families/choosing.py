@@ -57,14 +57,14 @@ def _are_skewed_amounts(y: Array) -> bool:
 
 
 def _are_rounded_amounts(roles: Roles, rows: Rows, totals: Array, volume: Array) -> bool:
-    """Amounts in whole thousands are small whole numbers too. They have no zeros, or far too many, and scatter more."""
+    """Amounts in whole thousands are small whole numbers too. They scatter more, and have too few zeros or too many."""
     expected = volume * (totals.sum() / volume.sum())
     dispersion = dot(totals - expected, totals - expected) / (float(expected.sum()) or 1.0)
-    none, one, few = (
-        float(((totals > low) & (totals < high)).sum()) for low, high in ((-1, 0.5), (0.5, 1.5), (1.5, 3.5))
-    )
+    none, one, two, three = (float((abs(totals - count) < 0.5).sum()) for count in range(4))
     if none:
-        return dispersion > 3 and none * few > 5 * one**2
+        # However Poisson counts are mixed, one**2 stays below 2 * none * two.
+        too_few = one > 3 * _EXPECTED and one**2 > 3 * none * two
+        return (dispersion > 2 and too_few) or (dispersion > 3 and none * (two + three) > 5 * one**2)
     # The counts of large cells have no zeros either, but they come with their exposure.
     has_exposure = roles.exposure is not None or not are_whole(rows.weights)
     return not has_exposure and bool(dispersion > 2 or np.exp(-expected).sum() > _EXPECTED)

@@ -3,7 +3,6 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import wraps
 from html import escape
@@ -22,9 +21,9 @@ from ogive.distributions import Distribution, Empirical, Mixture
 from ogive.distributions.base import joined
 from ogive.errors import DataError, FitError, collecting_warnings, warn
 from ogive.families import Family, family_named
-from ogive.terms.automatic import Automatic, Caution
+from ogive.terms.automatic import Automatic
 from ogive.terms.formula import offset_in, parse, split_formula
-from ogive.terms.offsets import combined_offset, offset_columns, offset_name, read_offset
+from ogive.terms.offsets import combined_offset, offset_columns, offset_name, read_offset, refuse_exposure_twice
 from ogive.terms.spec import Formula
 
 _REPEATS = "sample_weight"
@@ -91,6 +90,8 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     _has_family_law = True
     #: Whether `_fit` takes chunked rows. If not, the columns that it uses are brought into memory.
     _streams = False
+    #: Whether its automatic terms can fail to have a fit, and be shrunk instead.
+    _falls_back = False
     #: The covariates that held dates in training.
     _dates: tuple[str, ...] = ()
     #: For a bootstrap refit, the fit to the rows as they are. Its variances and penalties are kept, since the noise
@@ -165,6 +166,9 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         below = () if self.base_ is None else self.base_._covariates().terms
         return replace(self._parsed, terms=self._parsed.terms + below)
 
+    def _offsets(self) -> list[str | None]:
+        return [self.roles_.offset, *([] if self.base_ is None else self.base_._offsets())]
+
     def _columns(self) -> list[str]:
         """The columns that a prediction reads."""
         roles = [name for name in (self.roles_.exposure, *offset_columns(self.roles_.offset)) if name is not None]
@@ -200,26 +204,28 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def _fit_simplifying(self, sample: Sample) -> Sample:
         """Where automatic terms have no finite fit, more of them are shrunk. Returns the sample that was fitted."""
-        automatic = sample.automatic
-        while automatic.was_asked and automatic.caution < max(Caution):
-            with suppress(FitError):
+        if not self._falls_back or not sample.automatic.count:
+            self._fit(sample)
+            return sample
+        for formula in sample.automatic.fallbacks(sample.formula, lambda: self._read_formula(sample.automatic)):
+            self._adopt_formula(formula, sample.table)
+            try:
+                # The warnings of a fit that fails are not about the one that is kept.
                 with collecting_warnings() as messages:
-                    self._fit(sample)
-                for message in messages:
-                    warn(message)
-                return sample
-            automatic.caution = Caution(automatic.caution + 1)
-            sample = replace(sample, formula=self._adopt_formula(automatic))
-        self._fit(sample)
-        return sample
+                    self._fit(sample := replace(sample, formula=formula))
+            except FitError as error:
+                failure = error
+                continue
+            for message in messages:
+                warn(message)
+            return sample
+        raise failure
 
-    def _adopt_formula(self, automatic: Automatic) -> Formula:
-        self._parsed = formula = self._read_formula(automatic)
+    def _adopt_formula(self, formula: Formula, table: Table) -> None:
         if self.roles_.response in formula.columns:
             raise DataError(f"Column '{self.roles_.response}' is both the response and a covariate.")
-        self.formula_ = formula.text
-        self._dates = tuple(name for name in formula.columns if automatic.table.is_date(name))
-        return formula
+        self._parsed, self.formula_ = formula, formula.text
+        self._dates = tuple(name for name in formula.columns if table.is_date(name))
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Sample:
         given = as_table(X)
@@ -233,6 +239,7 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         self.roles_ = self._roles(given, y)
         table, rows = self._observed(given, X, y, sample_weight)
         self.base_ = self._fitted_base(table, rows, sample_weight is not None)
+        refuse_exposure_twice(self.roles_.exposure, self._offsets())
         family = self._choose_family(table, rows)
         table, rows = self._checked(table, rows, family)
         if not family.real and not rows.y.any():
@@ -244,8 +251,9 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         taken = self.roles_.names | self._reserved() | given.reserved | {f"({_REPEATS})"} | names_of(y)
         for roles in (self.roles_, *([] if self.base_ is None else [self.base_.roles_])):
             taken |= {*roles.names, *offset_columns(roles.offset)}
-        self._taken, automatic = taken, Automatic(table, rows, taken, family.counts)
-        formula, self.family_ = self._adopt_formula(automatic), family
+        self._taken, automatic = taken, Automatic(table, rows, taken, family.counts, has_units=family.link.has_units)
+        formula, self.family_ = self._read_formula(automatic), family
+        self._adopt_formula(formula, table)
         if self.base_ is not None or self.roles_.offset is not None:
             rows = rows.but(offset=kept(self._start(table)))
         return Sample(table, rows, formula, family, automatic)

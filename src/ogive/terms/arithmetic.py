@@ -11,7 +11,7 @@ import numpy as np
 
 from ogive.arrays import Array, floats
 from ogive.data.table import Table
-from ogive.errors import FormulaError
+from ogive.errors import DataError, FormulaError
 
 NAME = r"`[^`]+`|[^\W\d][\w.]*"
 MOST_CHARACTERS = 500
@@ -71,6 +71,8 @@ class Expression:
         return np.where(missing, np.nan, np.where(np.isnan(result), np.inf, result))
 
     def checked(self, table: Table) -> Array:
+        if any(map(table.is_date, self.columns)) and any(map(table.is_duration, self.columns)):
+            raise DataError(f"{self.text} mixes a date, which is in years, with a duration in days. Make it a column.")
         values = self.values(table)
         if np.isinf(values).any():
             table.refuse(self.columns, np.isinf(values), f"gives {self.text} no value", "Correct or remove those rows.")
@@ -94,7 +96,10 @@ def expression(text: str) -> Expression:
     source, position = "", 0
     while position < len(text):
         if (token := _TOKEN.match(text, position)) is None:
-            raise FormulaError(f"Cannot read the arithmetic at {text[position:][:30]!r}. Put odd names in `backticks`.")
+            raise FormulaError(
+                f"Cannot read the arithmetic at {text[position:][:30]!r}. It takes numbers, columns, + - * / ^ and "
+                "comparisons; for 'and', multiply two of those. Put odd names in `backticks`."
+            )
         position = token.end()
         if token["call"] and token["name"] not in FUNCTIONS:
             raise FormulaError(f"Unknown function '{token['name']}'. Arithmetic knows {', '.join(FUNCTIONS)}.")

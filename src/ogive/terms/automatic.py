@@ -1,20 +1,24 @@
 """The terms that a dot stands for."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
 
-from ogive.arrays import Array, sum_by
+from ogive.arrays import Array, dot, moments, sum_by
 from ogive.chunked import kept
 from ogive.data.cells import refuse_text_amounts
+from ogive.data.levels import plain
 from ogive.data.rows import Rows
 from ogive.data.sampling import random_rows
 from ogive.data.table import Table
+from ogive.errors import FormulaError
 from ogive.terms.arithmetic import quoted
 from ogive.terms.labels import Experience, Label
+from ogive.terms.spec import Formula
 
 #: A factor is plain only if it has at most this many levels, each with at least this many rows.
 _PLAIN_LEVELS, _PLAIN_ROWS = 3, 100
@@ -24,6 +28,10 @@ _SMOOTH_VALUES, _SMOOTH_ROWS = 5, 50
 _EXACT_VALUES, _EXACT_ROWS = 256, 100
 #: Identifiers and codes are told from about this many rows.
 _SAMPLE = 1_000_000
+#: With fewer claims than this for each term, and than this in all, the rows cannot estimate slopes and variances.
+_CLAIMS_A_TERM, _CLAIMS = 10, 50
+#: Each effect then gets this prior standard deviation, on the link scale, or less so that all together have 1.
+_PRIOR = 0.5
 
 
 class Caution(IntEnum):
@@ -31,7 +39,9 @@ class Caution(IntEnum):
 
     USUAL = 0
     SHRINK_PLAIN_TERMS = 1
-    SHRINK_CURVES = 2
+    #: Every column is a factor with a given prior.
+    FIXED_PRIORS = 2
+    NO_TERMS = 3
 
 
 @dataclass
@@ -44,15 +54,18 @@ class Automatic:
     are_counts: bool
     #: The table's share of all the rows, if it is a sample.
     share: float = 1.0
+    #: Whether effects are in the response's units, as under an identity link.
+    has_units: bool = False
     caution: Caution = Caution.USUAL
     #: The columns that vary but get no term, and why.
     left_out: dict[str, str] = field(default_factory=dict)
-    was_asked: bool = False
+    #: How many terms the dot stood for.
+    count: int = 0
     _labels: dict[str, Label | None] = field(default_factory=dict)
 
     def __call__(self, taken: Collection[str]) -> dict[str, str]:
         """A term for each column that is not `taken`, by column, in an order free of the columns' own."""
-        self.was_asked, terms = True, {}
+        terms = {}
         names = [name for name in sorted(self.table.names) if name not in self.without and name not in taken]
         self.left_out |= {name: "a column of lists" for name in names if self.table.holds_lists(name)}
         usual = usual_terms(self.table, self.rows.repeats, [name for name in names if name not in self.left_out])
@@ -64,8 +77,33 @@ class Automatic:
             elif label is Label.CODE:
                 terms[name] = f"cred({quoted(name)})"
             else:
-                terms[name] = self._shrunk(name, f"s({quoted(name)}, exact=True)" if label else term)
-        return terms
+                terms[name] = f"s({quoted(name)}, exact=True)" if label else term
+        if self.caution is Caution.NO_TERMS:
+            return {}
+        self.count = len(terms)
+        return {name: self._shrunk(name, term) for name, term in terms.items()}
+
+    def fallbacks(self, usual: Formula, read: Callable[[], Formula]) -> Iterator[Formula]:
+        """The formulas to try in turn, for a `usual` one that may have a dot. `read` parses it again."""
+        if not self.count:
+            yield usual
+            return
+        last = None
+        for caution in list(Caution)[Caution.FIXED_PRIORS if self._is_thin else 0 :]:
+            self.caution = caution
+            # A penalised term cannot stand in a product.
+            with suppress(FormulaError):
+                formula = read() if caution else usual
+                if caution is Caution.NO_TERMS and last is None:
+                    yield (last := usual)
+                if formula != last:
+                    yield (last := formula)
+
+    @property
+    def _is_thin(self) -> bool:
+        """Whether most rows have no claim, and the others are too few for so many terms."""
+        claims = dot(self.rows.repeats, (self.rows.y != 0).astype(float))
+        return claims < min(_CLAIMS_A_TERM * self.count, _CLAIMS, float(self.rows.repeats.sum()) / 2)
 
     @cached_property
     def _experience(self) -> Experience:
@@ -77,10 +115,21 @@ class Automatic:
         return Experience(table.in_memory(), rows if table.is_in_memory else rows.in_memory(), share, self.are_counts)
 
     def _shrunk(self, name: str, term: str) -> str:
-        is_plain = term == quoted(name)
-        if self.caution < (Caution.SHRINK_PLAIN_TERMS if is_plain else Caution.SHRINK_CURVES):
-            return term
-        return f"{'ridge' if self.table.is_numeric(name) else 'cred'}({quoted(name)})"
+        text, is_number = quoted(name), self.table.is_numeric(name) and not term.startswith("cred(")
+        if self.caution < Caution.FIXED_PRIORS:
+            is_shrunk = self.caution is Caution.SHRINK_PLAIN_TERMS and term == text
+            return f"{'ridge' if is_number else 'cred'}({text})" if is_shrunk else term
+        tau = min(_PRIOR, self.count**-0.5)
+        if self.has_units:
+            tau *= moments(self.rows.rate, self.rows.volume)[1]
+        elif not self.are_counts:
+            # A few amounts understate their own scatter, and so would earn too much credibility.
+            tau /= 3
+        if is_number:
+            x = self._experience.table.numbers(name)
+            quartiles = [float(f"{q:.9g}") for q in np.nanquantile(np.unique(x), [0.25, 0.5, 0.75])]
+            text = f"band({text}, {[plain(edge) for edge in np.unique(quartiles)]})"
+        return f"cred({text}, tau={tau:.2g})"
 
 
 def usual_terms(table: Table, repeats: Array, names: Iterable[str]) -> dict[str, str]:

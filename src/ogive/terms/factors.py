@@ -1,7 +1,5 @@
 """Variables that sort rows into levels."""
 
-import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,12 +9,12 @@ import numpy as np
 
 from ogive.arrays import Array, Codes, extent, sum_by
 from ogive.chunked import pick
-from ogive.data.levels import Level, identity, label, plain
+from ogive.data.levels import Level, label, plain
+from ogive.data.spellings import Respelling
 from ogive.data.table import Table
-from ogive.errors import DataError, listing
+from ogive.errors import DataError, listing, notice_new_level
 from ogive.terms.spec import Variable
 
-_FINAL_ZERO = re.compile(r"\d+\.\d*[1-9]0+")
 MISSING_REMEDY = "It was never missing in training, so the model has no rate for that. Fill it in."
 
 
@@ -43,8 +41,7 @@ class Levels:
             return cls(variable, levels, int(np.argmax(volumes >= volumes.max() * (1 - 1e-10))), ends)
         labels = [label(level) for level in levels]
         found = [i for i, own in enumerate(labels) if own == label(plain(wanted))]
-        if not isinstance(wanted, str):
-            found = found or [i for i, own in enumerate(labels) if identity(own) == identity(plain(wanted))]
+        found = found or Respelling(levels).matches([plain(wanted)], table.respelt)[0]
         if len(found) != 1:
             raise DataError(
                 f"Column '{variable.column}' has no level {wanted!r}. Its levels are {listing(labels, 12)}."
@@ -56,24 +53,8 @@ class Levels:
         return {label(level): i for i, level in enumerate(self.levels)}
 
     @cached_property
-    def _alike(self) -> dict[str, list[int]]:
-        alike = defaultdict[str, list[int]](list)
-        for i, level in enumerate(self.levels):
-            alike[identity(level)].append(i)
-        return dict(alike)
-
-    def _respelt(self, level: Level, is_in_file: bool) -> list[int]:
-        """The training levels that this one may be, in another spelling.
-
-        A code may have lost its zeros, True is 1, and a date is its midnight. Only in a file do case and spaces not
-        matter.
-        """
-        name = identity(level)
-        found = self._alike.get(name, [])
-        if isinstance(level, str) and _FINAL_ZERO.fullmatch(level):
-            # A spreadsheet turns the code 1.10 into 1.1, but never the other way round.
-            return [i for i in found if not isinstance(self.levels[i], str)]
-        return found if is_in_file or not any(map(str.isalpha, name)) else []
+    def _respelling(self) -> Respelling:
+        return Respelling(self.levels)
 
     def codes(self, table: Table, allow_unseen: bool) -> Codes:
         """Each row's level, and -1 for one that training did not have."""
@@ -82,9 +63,9 @@ class Levels:
         if levels == self.levels and type(levels[0]) is type(self.levels[0]):
             return codes
         known = np.array([self._position.get(label(level), -1) for level in levels], dtype=np.int32)
-        exact = set(known.tolist())
-        for i in np.flatnonzero(known < 0):
-            found = self._respelt(levels[i], table.respelt)
+        exact, others = set(known.tolist()), np.flatnonzero(known < 0).tolist()
+        matches = self._respelling.matches([levels[i] for i in others], table.respelt)
+        for i, found in zip(others, matches, strict=True):
             # A file that spells a code in two ways may mean two codes.
             if len(found) > 1 or (found and table.respelt and found[0] in exact):
                 shown = " or ".join(repr(self.levels[own]) for own in found)
@@ -99,6 +80,8 @@ class Levels:
                 seen = listing([label(level) for level in self.levels], 8)
                 remedy = f"The training levels are {seen}. To rate new levels at the collective, use cred()."
                 table.require(column, pick(known, codes) >= 0, "has a level that was not in the training data", remedy)
+            if table.respelt and self.variable.function == "C":
+                notice_new_level(column, levels[int(known.argmin())])
         return pick(known, codes)
 
 

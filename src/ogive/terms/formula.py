@@ -263,7 +263,7 @@ def _slopes_by_level(parts: list[list[TermSpec]]) -> list[TermSpec]:
 
 def _bare(name: str, term: str) -> str:
     """Inside a penalty, an automatic term is the column itself, as a factor if it was taken for one."""
-    return f"C({quoted(name)})" if term.startswith("cred(") else quoted(name)
+    return f"C({quoted(name)})" if term.startswith(f"cred({quoted(name)}") else quoted(name)
 
 
 def _is_plain_smooth(term: TermSpec) -> bool:

@@ -18,16 +18,16 @@ from ogive.data.table import Table
 _WORDS = re.compile(r"^ID(?=[a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 #: These match a name's words in lower case. It is the last word that says what a column is.
 _KEY = re.compile(
-    r"(.* )?(id|key|no|nr|num|number|ref|reference)|(id|no|nr) .*|(pol|policy|claim|contract|client)(id|no|nr|num\w*)"
-    r"|policy|contract|index|row|unnamed"
+    r"(.* )?(id|key|no|nr|num|number|\w*nummer|ref|reference)|(id|nr) .*"
+    r"|(pol|policy|claim|contract|client)(id|no|nr|num\w*)|policy|contract|index|row|record|obs|unnamed"
 )
 _POSTAL = re.compile(r"(.* )?(zip|plz|insee|(zip|post|postal)?code)|code .*")
 _GROUP = re.compile(r"(.* )?(region|zone|territory|district|county|state|commune|department|class|make)")
 
 #: With no more values than this, a column is no identifier.
 _FEW_LEVELS = 20
-#: One row for each age or year makes a run of whole numbers too, but never one as long as this.
-_LONGEST_SCALE = 200
+#: One row for each age, month or day of the year makes a run of whole numbers too, but seldom a longer one.
+_LONGEST_SCALE = 400
 #: The chance below which a trend is taken as real, and that above which there is taken to be none.
 _REAL, _ABSENT = 1e-3, 1e-2
 #: Policy numbers drift with the book. A trend marks a quantity only if rates vary by this share along it.
@@ -169,10 +169,10 @@ class _Levels:
 
 def _unprompted(levels: _Levels, values: Array) -> Label | None:
     """Where the name raises no question, the rows alone must show that whole numbers are labels."""
-    if len(values) <= _FEW_LEVELS or _are_skewed(values):
+    if len(values) <= _FEW_LEVELS or (_are_skewed(values) and not _have_one_width(values)):
         return None
     if len(values) == len(levels.codes):
-        is_run = len(values) > _LONGEST_SCALE and _is_numbering(levels, values)
+        is_run = len(values) > _LONGEST_SCALE and values[-1] - values[0] < 2 * len(values)
         return Label.CODE if is_run and levels.trend.chance > _ABSENT else None
     if levels.repeated < 0.5 or not levels.differ:
         return None
@@ -180,11 +180,13 @@ def _unprompted(levels: _Levels, values: Array) -> Label | None:
 
 
 def _is_numbering(levels: _Levels, values: Array) -> bool:
-    """Whether the values were handed out: they fill their range, or they crowd each other and yet never tie."""
+    """Whether the values were handed out: they rise down the file, fill their range, or crowd and yet never tie."""
     if not levels.are_thin:
         return False
-    never_tie = levels.repeated == 0 and np.count_nonzero(np.diff(values) == 1) > _FEW_LEVELS
-    return bool(never_tie or values[-1] - values[0] < 2 * len(values))
+    gaps = np.diff(values)
+    never_tie = levels.repeated == 0 and np.count_nonzero(gaps == 1) > _FEW_LEVELS
+    rise = (np.diff(levels.codes) >= 0).all() and not _are_skewed(values)
+    return bool(never_tie or rise or values[-1] - values[0] < 2 * gaps.min() * len(values))
 
 
 def _are_skewed(values: Array) -> bool:

@@ -1,6 +1,7 @@
 """The generalised linear model, with splines, credibility and penalties."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,6 +19,7 @@ from ogive.models.folds import Folds, as_folds
 from ogive.models.linear.additive import Additive, coefficients, path_table
 from ogive.models.linear.reporting import coefficient_table, summary_lines
 from ogive.models.summary import Summary
+from ogive.terms.automatic import Caution
 from ogive.terms.census import Census
 from ogive.terms.formula import offset_in, parse
 from ogive.terms.numbers import Linear
@@ -72,7 +74,7 @@ class GLM(Additive):
     ) -> None:
         self._keep(locals())
 
-    _streams = True
+    _streams = _falls_back = True
     dispersion: str | float | None
     cv: int | Folds
     select: str
@@ -150,7 +152,7 @@ class GLM(Additive):
         if given == "pearson":
             return DispersionRule(pearson=True)
         if isinstance(given, str) and given.strip().startswith("~"):
-            formula = parse(given, sample.automatic)
+            formula = parse(given, replace(sample.automatic, caution=Caution.USUAL))
             if offset_in(given) is not None:
                 raise FormulaError("A dispersion formula cannot have an offset.")
             if self.roles_.response in formula.columns:
