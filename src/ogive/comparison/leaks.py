@@ -22,6 +22,8 @@ _SAMPLE = 2_000
 _MANY = 20
 #: A pattern counts only if chance would have broken it this many times.
 _BREAKS = 10
+#: An honest rating factor may well multiply the rate by this.
+_STRONG = 4
 #: With fewer rows, a smooth table of rates by age can rise in every step.
 _SMOOTH_TABLE = 200
 #: An amount that was agreed beforehand can be tied to the claim too. Such a name raises that question.
@@ -57,16 +59,18 @@ def _shows_claims(table: Table, name: str, y: Array) -> bool:
     if not (both := marked & claimed).any():
         return False
     # Large risks always have a claim, but then they have several, or larger totals than the others.
-    others = abs(y[claimed & ~marked])
-    multiple = np.median(abs(y[both])) / np.median(others) if len(others) >= _BREAKS else 1.0
-    without_claims = marked.sum() * min(1 - claimed.mean(), np.exp(-multiple))
-    if without_claims >= _BREAKS and (marked & ~claimed).sum() <= without_claims / 20:
+    others, nil = abs(y[claimed & ~marked]), 1 - claimed.mean()
+    if len(others) >= _BREAKS:
+        multiple = np.median(abs(y[both])) / np.median(others)
+        nil = min(nil ** (_STRONG * multiple), np.exp(-multiple))
+    without_claims = marked.sum() * nil
+    if without_claims >= _BREAKS and (marked & ~claimed).sum() <= without_claims / 50:
         return True
     # The other way round: every claim is marked, and only some of the marked rows were settled at nil.
     if both.sum() >= max(0.99 * claimed.sum(), marked.sum() / 2, 2 * _BREAKS) and marked.mean() < 0.5:
         # Under a cover that only some have, most rows claim only if many of them claim more than once.
         return not look_like_counts(y, y) or bool(np.mean(y[both] == 1) > 0.75)
-    return _explained(codes, floats(claimed)) > 0.95
+    return min(claimed.sum(), (~claimed).sum()) >= _BREAKS / 2 and _explained(codes, floats(claimed)) > 0.95
 
 
 def _explained(codes: Codes, target: Array) -> float:
@@ -203,13 +207,21 @@ def _is_function_of(y: Array, codes: Codes) -> bool:
         return bool(min(rises, falls) <= max(rises, falls) / 100)
     if len(cuts) != levels - 1 or not len(cuts) or (y[cuts] == y[cuts + 1]).any():
         return False
-    # Groups that really differ leave a gap between them. A band that was cut from the response does not.
     values = np.unique(y)
-    at = np.searchsorted(values, y[cuts])
-    nearby = values[np.minimum(at + 6, len(values) - 1)] - values[np.maximum(at - 5, 0)]
+    if levels == len(values) > 2:
+        return True
     is_large = min(cuts[-1], len(y) - cuts[0]) >= _BREAKS
-    has_no_gap = not look_like_counts(y, y) and (2 * (y[cuts + 1] - y[cuts]) < nearby).all()
-    return bool(is_large and (levels == len(values) > 2 or has_no_gap))
+    return is_large and not look_like_counts(y, y) and _is_seamless(values, np.searchsorted(values, y[cuts]))
+
+
+def _is_seamless(values: Array, cuts: Codes) -> bool:
+    """Whether sorted values run on evenly after each of these places. Groups that really differ thin out there."""
+
+    def span(first: int, last: int) -> Array:
+        return floats(values.take(cuts + last, mode="clip") - values.take(cuts + first, mode="clip"))
+
+    gap, nearby, beside = span(0, 1), span(-5, 6), np.maximum(span(-16, -5), span(6, 17))
+    return bool((2 * gap < nearby).all() and (nearby < 2 * beside).any())
 
 
 def _is_part(x: Array, y: Array) -> bool:

@@ -16,6 +16,7 @@ from ogive.data import partitions
 from ogive.data.arrow import untouched, with_exact_type
 from ogive.data.cells import Spelling, Unusable, as_levels, as_text, typed
 from ogive.data.delimited import read_delimited
+from ogive.data.folders import is_parquet
 from ogive.data.grids import Grid, folded
 from ogive.data.numerals import evident_decimal, holds_text
 from ogive.data.table import Table, Views, as_table
@@ -79,7 +80,7 @@ def read_file(path: Path, spelling: Spelling, wanted: Collection[str], amounts: 
     """
     if str(path) != "-" and not path.exists():
         raise DataError(f"There is no file {path}.")
-    if partitions.is_parquet(path):
+    if is_parquet(path):
         return _read_parquet(path, spelling, amounts)
     suffix, scratch = path.suffix.lower(), partitions.Scratch()
     if suffix in WORKBOOKS:

@@ -5,12 +5,11 @@ import re
 import tempfile
 import weakref
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -18,17 +17,15 @@ import pyarrow
 from pyarrow import parquet
 
 from ogive.chunked import Chunked, Local, active_runner, each, kept, total
-from ogive.data.arrow import is_text, to_series, untouched, with_exact_type
+from ogive.data.arrow import is_text, to_series, untouched
 from ogive.data.chunked_table import ChunkedTable
+from ogive.data.folders import parquet_files, partition_keys, reading
 from ogive.data.table import Table, as_table
 from ogive.data.writing import free_name
 from ogive.errors import DataError, listing
 
-_SUFFIXES = (".parquet", ".pq", ".parq")
 #: Row groups are joined up to this many rows, and one of over four times as many is split.
 CHUNK_ROWS = 500_000
-#: Tables that keep the files of rows which were since changed or deleted, by the folder that gives them away.
-_VERSIONED = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json": "an Iceberg"}
 #: From a chunk's columns, and the same as they are stored, to the table that is used.
 Finish = Callable[[Table, Table], Table]
 
@@ -53,13 +50,13 @@ class _Piece:
     counters: dict[str, range]
 
     def has(self, name: str) -> bool:
-        with _reading(self.name), _open(self.file) as file:
+        with reading(self.name), _open(self.file) as file:
             return name in (*self.keys, *self.counters, *file.schema_arrow.names)
 
     def read(self, name: str, as_codes: bool) -> Any:
         if name in self.keys:
             return self.keys[name].take(np.zeros(self.rows, dtype=np.int32))
-        with _reading(self.name), _open(self.file) as plain:
+        with reading(self.name), _open(self.file) as plain:
             if name in self.counters:
                 start = sum(plain.metadata.row_group(i).num_rows for i in range(self.groups.start))
                 own = self.counters[name][start : start + self.rows]
@@ -117,14 +114,6 @@ class _Columns:
         return self.index[0] if is_period or (kind is not None and pyarrow.types.is_temporal(kind)) else None
 
 
-@contextmanager
-def _reading(name: object) -> Iterator[None]:
-    try:
-        yield
-    except (pyarrow.ArrowException, OSError) as error:
-        raise DataError(f"Cannot read {name} as Parquet: {str(error).strip()}") from None
-
-
 def _table_of(pieces: list[_Piece], first: int | None, columns: _Columns, finish: Finish | None, *_: object) -> Table:
     """Rows are numbered from `first` or, with none, labelled by their dates."""
 
@@ -138,7 +127,7 @@ def _table_of(pieces: list[_Piece], first: int | None, columns: _Columns, finish
     def as_stored(piece: _Piece, name: str) -> "pd.Series[Any]":
         kind = columns.types.get(name, pyarrow.string())
         column = piece.read(name, as_codes=False) if piece.has(name) else pyarrow.nulls(piece.rows, kind)
-        with _reading(piece.name):
+        with reading(piece.name):
             return untouched(column if column.type == kind else column.cast(kind))
 
     if first is None:
@@ -162,73 +151,12 @@ class Scratch:
         weakref.finalize(self, folder.cleanup)
 
 
-def is_parquet(path: Path) -> bool:
-    """A folder, or a file that is named as Parquet or begins as Parquet does."""
-    if path.is_dir() or path.suffix.lower() in _SUFFIXES:
-        return True
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(5) == b"PAR1\x15"
-
-
-def parquet_files(path: Path) -> list[Path]:
-    if not path.exists():
-        raise DataError(f"There is no file {path}.")
-    if not path.is_dir():
-        return [path]
-    from pyarrow import dataset
-
-    with _reading(path):
-        listed = [Path(file) for file in dataset.dataset(path, pyarrow.schema([]), "parquet").files]
-    _refuse_versioned(path, listed)
-    if dead := [own for own in path.rglob("[!._]*") if not own.exists()]:
-        raise DataError(f"{dead[0]} is a link that leads nowhere, so rows may be missing. Mend or remove it.")
-    # A file that links also lead to is read once, under its own name.
-    listed.sort(key=lambda file: (file.is_symlink(), len(file.parts)), reverse=True)
-    listed = list({file.resolve(): file for file in listed}.values())
-    # Notes and logs may lie beside the data. A file that is named like the others is data, even if it is damaged.
-    suffixes = {file.suffix for file in listed if is_parquet(file)}
-    files = sorted((file for file in listed if file.suffix in suffixes), key=_natural)
-    if not files:
-        raise DataError(f"The folder {path} holds no Parquet files.")
-    return files
-
-
-def _refuse_versioned(path: Path, files: list[Path]) -> None:
-    for folder in {path, *(above for file in files for above in file.absolute().parents)}:
-        for mark, kind in _VERSIONED.items():
-            if any(folder.glob(mark)):
-                raise DataError(
-                    f"{folder} is {kind} table, whose files include rows that were since changed or deleted. Read it "
-                    "with its own library and pass the frame, or export it as plain Parquet."
-                )
-
-
-def _partition_keys(root: Path, files: list[Path]) -> list[dict[str, Any]]:
-    """Each file's keys, as numbers or dates if all the folders spell them so."""
-    spelt = []
-    for file in files:
-        folders = (part.partition("=") for part in file.relative_to(root).parts[:-1])
-        spelt.append({unquote(key): unquote(value) for key, mark, value in folders if mark})
-    keys = {}
-    for name in dict.fromkeys(name for own in spelt for name in own):
-        values = [None if own.get(name) == "__HIVE_DEFAULT_PARTITION__" else own.get(name) for own in spelt]
-        keys[name] = with_exact_type(pyarrow.array(values, pyarrow.string()))
-    return [{name: values.take([i]) for name, values in keys.items()} for i in range(len(files))]
-
-
 def _counters(file: Any) -> dict[str, range]:
     entries = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
     named = [own for own in entries if isinstance(own, dict) and own["name"] not in (None, *file.schema_arrow.names)]
     ranges = {own["name"]: range(own["start"], own["stop"], own["step"]) for own in named}
     # Each file of a partitioned folder repeats the description of the whole frame.
     return {name: own for name, own in ranges.items() if len(own) == file.metadata.num_rows and isinstance(name, str)}
-
-
-def _natural(file: Path) -> list[Any]:
-    """part.2 comes before part.10."""
-    return [int(run) if i % 2 else run for i, run in enumerate(re.split(r"([0-9]+)", str(file)))]
 
 
 def read_parquet(
@@ -242,8 +170,8 @@ def read_parquet(
     root, runner = Path(path).expanduser(), active_runner() if scratch is None else Local()
     files, schemas = parquet_files(root), []
     chunks: list[list[_Piece]] = [[]]
-    for file, keys in zip(files, _partition_keys(root, files), strict=True):
-        with _reading(file), _open(file) as opened:
+    for file, keys in zip(files, partition_keys(root, files), strict=True):
+        with reading(file), _open(file) as opened:
             schema, counters = opened.schema_arrow, _counters(opened)
             sizes = [opened.metadata.row_group(i).num_rows for i in range(opened.num_row_groups)]
         if repeated := [own for own, count in Counter(schema.names).items() if count > 1]:
@@ -284,7 +212,7 @@ def _split(source: Path, target: Path) -> list[int]:
     """Copy a file into smaller row groups, and return their sizes."""
     sizes = []
     with (
-        _reading(source),
+        reading(source),
         _open(source, buffer_size=2**20, pre_buffer=False) as file,
         parquet.ParquetWriter(target, file.schema_arrow) as writer,
     ):

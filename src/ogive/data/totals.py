@@ -126,14 +126,19 @@ class Sheet:
         for rows in (rest, rest[:-1], rest[::-1], rest[-2::-1]):
             if (first := _first_subtotal(amounts[np.searchsorted(rest, rows)])) is not None:
                 return rows[first], "the whole file falls into groups of rows that each have their sum beside them"
-        ordinary, labelled = amounts[~is_labelled].sum(axis=0), amounts[is_labelled].sum(axis=0)
-        are_few = 1 < is_labelled.sum() <= len(rest) / (2 if self._has_gap_in(rest[is_labelled]) else 3)
-        if are_few and any(np.allclose(labelled, tiers * ordinary, rtol=_STALE) for tiers in (1, 2)):
+        if self._add_up_together(amounts[is_labelled], amounts[~is_labelled]):
             return rest[is_labelled][0], "together, the rows with such a label add up to the others"
         return None
 
-    def _has_gap_in(self, rows: Codes) -> bool:
-        return bool(len(rows) and self._has_gap[rows].any())
+    @staticmethod
+    def _add_up_together(labelled: Array, ordinary: Array) -> bool:
+        """As totals by year at the foot do, or subtotals with a grand total."""
+        if not 1 < len(labelled) <= len(ordinary) or not labelled.any(axis=1).all() or ordinary.min() < 0:
+            return False
+        are_large = (np.median(labelled, axis=0) >= 1.5 * np.median(ordinary, axis=0)).all()
+        are_large &= labelled.max() > max(ordinary.max(), _CONVINCING)
+        sums = labelled.sum(axis=0), ordinary.sum(axis=0)
+        return bool(are_large) and any(np.allclose(sums[0], tiers * sums[1], rtol=_STALE) for tiers in (1, 2))
 
     def _marks_of_last_row(self, amounts: Array, found: Mask) -> str | None:
         last = len(found) - 1

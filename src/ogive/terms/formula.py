@@ -1,7 +1,5 @@
 """Reads a formula. formulaic does the algebra of +, -, :, * and /; nothing is ever evaluated."""
 
-import ast
-import math
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
@@ -11,49 +9,13 @@ from ogive.errors import FormulaError
 from ogive.terms import arithmetic
 from ogive.terms.arithmetic import NAME, quoted
 from ogive.terms.spec import Formula, Shrinkage, TermSpec, Variable
+from ogive.terms.syntax import FUNCTIONS, QUOTED, closing_bracket, column_name, read_options, split_outside_brackets
 
 MOST_CHARACTERS = 100_000
 MOST_TERMS = 10_000
-MOST_DEPTH = 20
-
-_QUOTED = r"""`[^`]*`|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
-_BRACKETS = re.compile(rf"{_QUOTED}|[][(),~|+-]")
 _ATOM = re.compile(rf"(?P<name>{NAME})(?P<call>\s*\()?|(?P<dot>\.)|\d+|[-+:*/^()\s]")
 
 
-def _number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
-
-
-def _rising(value: Any) -> bool:
-    return isinstance(value, tuple) and bool(value) and all(map(_number, value)) and list(value) == sorted(set(value))
-
-
-_OPTIONS: dict[str, tuple[str, Callable[[Any], bool]]] = {
-    "base": ("a level", lambda v: isinstance(v, str | int | float)),
-    "degree": ("a whole number from 1 to 20", lambda v: type(v) is int and 1 <= v <= 20),
-    "edges": ("a list of increasing numbers", _rising),
-    "exact": ("True or False", lambda v: isinstance(v, bool)),
-    "k": ("a whole number from 4 to 200", lambda v: type(v) is int and 4 <= v <= 200),
-    "l1_ratio": ("a number from 0 to 1", lambda v: _number(v) and 0 <= v <= 1),
-    "lam": ("a number, zero or more", lambda v: _number(v) and v >= 0),
-    "monotone": ("'increasing' or 'decreasing'", lambda v: v in ("increasing", "decreasing")),
-    "order": ("a list of distinct levels", lambda v: isinstance(v, tuple) and len(set(map(str, v))) == len(v)),
-    "slope": ("a column", lambda v: True),
-    "tau": ("a number, zero or more", lambda v: _number(v) and v >= 0),
-}
-#: Each function's arguments after the first.
-_FUNCTIONS = {
-    "C": ("base",),
-    "log": (),
-    "poly": ("degree",),
-    "band": ("edges",),
-    "s": ("k", "monotone", "lam", "exact"),
-    "fused": ("lam", "order"),
-    "cred": ("tau", "slope"),
-    "ridge": ("lam",),
-    "lasso": ("lam", "l1_ratio"),
-}
 _WRAPPERS = ("cred", "ridge", "lasso")
 
 #: R's names for the same functions.
@@ -69,13 +31,13 @@ def split_formula(text: str) -> tuple[str | None, str]:
         raise FormulaError(f"A formula is text, such as 'claims ~ age + region', not {type(text).__name__}.")
     if len(text) > MOST_CHARACTERS:
         raise FormulaError(f"The formula has {len(text):,} characters; the limit is {MOST_CHARACTERS:,}.")
-    *left, right = _split(text, "~")
+    *left, right = split_outside_brackets(text, "~")
     if len(left) > 1:
         raise FormulaError("A formula has one '~'.")
     if not left or not left[0].strip():
         return None, right
     remedy = "The response is a column: use the lognormal family for log(y), and exposure= for y / exposure."
-    return _column(left[0], remedy), right
+    return column_name(left[0], remedy), right
 
 
 def split_offset(right: str) -> tuple[str, str | None]:
@@ -83,10 +45,10 @@ def split_offset(right: str) -> tuple[str, str | None]:
     if "offset" not in right:
         return right, None
     terms, offsets = list[str](), list[str]()
-    for piece in _split(right, "+"):
-        first, *removed = _split(piece, "-")
+    for piece in split_outside_brackets(right, "+"):
+        first, *removed = split_outside_brackets(piece, "-")
         call = re.match(r"\s*offset\s*\(", first)
-        if call and _closing(first, call.end()) == len(first.rstrip()):
+        if call and closing_bracket(first, call.end()) == len(first.rstrip()):
             offsets.append(arithmetic.expression(first.rstrip()[call.end() : -1]).text)
             if removed:
                 terms.append("-".join([terms.pop() if terms else "1", *removed]))
@@ -160,11 +122,13 @@ class _Reader:
                 raise FormulaError(
                     f"Cannot read the formula at {text[position:][:30]!r}. Put odd names in `backticks`."
                 )
-            end = _closing(text, match.end()) if match["call"] else match.end()
+            end = closing_bracket(text, match.end()) if match["call"] else match.end()
             is_bar = (
-                match[0] == "(" and "|" in text and len(_split(text[match.end() : _closing(text, end) - 1], "|")) > 1
+                match[0] == "("
+                and "|" in text
+                and len(split_outside_brackets(text[match.end() : closing_bracket(text, end) - 1], "|")) > 1
             )
-            end = _closing(text, end) if is_bar else end
+            end = closing_bracket(text, end) if is_bar else end
             if not match[0].isspace():
                 pieces.append((text[position:end], bool(match["name"]) or is_bar))
             position = end
@@ -186,21 +150,21 @@ class _Reader:
         if match[0] == "(":
             return self._barred(text)
         if not match["call"]:
-            return [TermSpec((Variable("", _column(text)),))]
+            return [TermSpec((Variable("", column_name(text)),))]
         function, inside = _SYNONYMS.get(match["name"], match["name"]), text[match.end() : -1]
         if function in arithmetic.FUNCTIONS and not (function == "log" and re.fullmatch(NAME, inside.strip())):
             return [TermSpec((Variable.computed(text),))]
         if function == "offset":
             raise FormulaError("An offset is added on its own, as in y ~ x + offset(log(e)).")
-        if function not in _FUNCTIONS:
-            known = ", ".join(dict.fromkeys([*_FUNCTIONS, "factor", "offset", *arithmetic.FUNCTIONS]))
+        if function not in FUNCTIONS:
+            known = ", ".join(dict.fromkeys([*FUNCTIONS, "factor", "offset", *arithmetic.FUNCTIONS]))
             raise FormulaError(f"Unknown function '{function}'. A formula knows {known}; make anything else a column.")
-        first, *rest = _split(inside, ",")
-        options = _options(function, rest)
+        first, *rest = split_outside_brackets(inside, ",")
+        options = read_options(function, rest)
         if function in _WRAPPERS:
             return self._wrapped(function, first.strip(), options)
         lam, exact = options.pop("lam", None), options.pop("exact", False)
-        column = Variable("", _column(first)) if re.fullmatch(NAME, first.strip()) else Variable.computed(first)
+        column = Variable("", column_name(first)) if re.fullmatch(NAME, first.strip()) else Variable.computed(first)
         variable = column.under(function, **options)
         if function == "fused":
             return [TermSpec((variable,), Shrinkage(variable.label, "tuned", lam, l1_ratio=1.0))]
@@ -211,7 +175,7 @@ class _Reader:
 
     def _barred(self, text: str) -> list[TermSpec]:
         """lme4's (1 | g), (0 + x | g) and (x || g)."""
-        left, *bars, groups = _split(text[1:-1], "|")
+        left, *bars, groups = split_outside_brackets(text[1:-1], "|")
         effects, intercept = self.terms(left)
         if len(effects) + intercept > 1 and not bars:
             raise FormulaError(
@@ -237,7 +201,7 @@ class _Reader:
             if any(variable.function not in ("", "C", "band") for variable in term.variables):
                 raise FormulaError(f"cred({inside}) takes factors. For a number, write cred(g, slope=x).")
             factors = tuple(v if v.function else v.under("C") for v in term.variables)
-            name = ("/" if "/" in re.sub(_QUOTED, "", inside) else ":").join(v.label for v in factors)
+            name = ("/" if "/" in re.sub(QUOTED, "", inside) else ":").join(v.label for v in factors)
             out.append(TermSpec(factors, Shrinkage(name, "cred", tau=options.get("tau"))))
             if slope := options.get("slope"):
                 out.append(_with_slope(out[-1], Variable("", slope)))
@@ -277,8 +241,8 @@ def _only_in_products(pieces: list[tuple[str, bool]]) -> set[str]:
     bare = [
         (piece, ":" in (texts[i], texts[i + 2])) for i, (piece, _) in enumerate(pieces) if re.fullmatch(NAME, piece)
     ]
-    return {_column(piece) for piece, joined in bare if joined} - {
-        _column(piece) for piece, joined in bare if not joined
+    return {column_name(piece) for piece, joined in bare if joined} - {
+        column_name(piece) for piece, joined in bare if not joined
     }
 
 
@@ -323,54 +287,3 @@ def _most_terms(tokens: Iterator[str]) -> float:
                 1e15,
             )
     return done + product
-
-
-def _options(function: str, arguments: list[str]) -> dict[str, Any]:
-    names, options = _FUNCTIONS[function], {}
-    for position, argument in enumerate(arguments):
-        keyword = re.match(r"\s*(\w+)\s*=", argument)
-        name = keyword[1] if keyword else names[position] if position < len(names) else argument.strip()
-        if name not in names or name in options:
-            raise FormulaError(
-                f"{function}() cannot take '{name}' here. Its options are: {', '.join(names) or 'none'}."
-            )
-        source = argument[keyword.end() if keyword else 0 :].strip()
-        rule, valid = _OPTIONS[name]
-        try:
-            value = _column(source.strip("'\"")) if name == "slope" else ast.literal_eval(source)
-            options[name] = tuple(value) if isinstance(value, list) else value
-            good = valid(options[name]) and hash(options[name]) is not None
-        except (ValueError, SyntaxError, TypeError, OverflowError):
-            good = False
-        if not good:
-            raise FormulaError(f"In {function}(), {name} must be {rule}, not {source}.")
-    if function in ("poly", "band") and not options:
-        raise FormulaError(f"{function}() needs its {names[0]}: {_OPTIONS[names[0]][0]}.")
-    return options
-
-
-def _column(text: str, remedy: str = "") -> str:
-    if not re.fullmatch(NAME, text.strip()):
-        raise FormulaError(f"{text.strip()!r} is not a column name. Put odd names in `backticks`. {remedy}".strip())
-    return text.strip().strip("`")
-
-
-def _split(text: str, separator: str) -> list[str]:
-    """Split at separators that are outside brackets and quotes."""
-    cuts, depth = [-1], 0
-    for match in _BRACKETS.finditer(text):
-        depth += (match[0] in ("(", "[")) - (match[0] in (")", "]"))
-        if depth > MOST_DEPTH:
-            raise FormulaError(f"The formula nests brackets more than {MOST_DEPTH} deep.")
-        if match[0] == separator and depth == 0:
-            cuts.append(match.start())
-    return [text[start + 1 : end] for start, end in zip(cuts, [*cuts[1:], len(text)], strict=True)]
-
-
-def _closing(text: str, start: int) -> int:
-    depth = 1
-    for match in _BRACKETS.finditer(text, start):
-        depth += (match[0] == "(") - (match[0] == ")")
-        if depth == 0:
-            return match.end()
-    raise FormulaError(f"A bracket is not closed in {text.strip()!r}.")
