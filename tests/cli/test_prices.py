@@ -67,6 +67,15 @@ def test_price_gives_the_figures_of_the_library(ogive, tmp_path):
     assert "VaR at 99.5%" in ogive("price", "book.csv", *models, *terms)[1]
 
 
+@pytest.mark.parametrize("limits", [5000, 100.5 * BOOK["age"]], ids=["few", "many"])
+def test_a_file_can_say_inf_for_no_limit(ogive, tmp_path, limits):
+    (book := BOOK.assign(limit=np.where(BOOK["age"] > 70, np.inf, limits))).to_csv(tmp_path / "b.csv", index=False)
+    models = ["--frequency", "counts.ogive", "--severity", "sizes.ogive"]
+    figures = json.loads(ogive("price", tmp_path / "b.csv", *models, "--limit", "limit", "--json")[1])
+    tariff = og.Tariff(og.load("counts.ogive"), og.load("sizes.ogive"))
+    assert_allclose(figures["pure_premium"], tariff.predict(book, limit="limit").sum())
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

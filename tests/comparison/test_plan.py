@@ -67,6 +67,11 @@ def test_what_follows_from_the_response_is_left_out_and_nothing_else(columns, le
     assert set(plan_of(columns).left_out) == leaks
 
 
+def test_a_leak_is_found_among_a_dozen_claims():
+    counts = (np.arange(N) < 16).astype(int)
+    assert set(plan_of({"y": LOSS * (np.arange(N) < 12), "x": counts}).left_out) == {"x"}
+
+
 THOUSANDS, LIVES = np.ceil(r.lognormal(1.2, 1.3, N)), r.uniform(2e4, 4e4, N)
 FAMILIES = {
     "whole thousands": ({"y": THOUSANDS}, "gamma"),

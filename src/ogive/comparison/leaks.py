@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import Array, Codes, Mask, floats, sum_by
+from ogive.arrays import Array, Codes, floats, sum_by
 from ogive.data.rows import Roles, Rows
 from ogive.data.sampling import random_rows
 from ogive.data.table import Table
@@ -28,12 +28,16 @@ _STRONG = 4
 _SMOOTH_TABLE = 200
 #: An amount that was agreed beforehand can be tied to the claim too. Such a name raises that question.
 _AGREED = re.compile(
-    r"premium|insured|assured|deductible|(?<![a-z])(limit|face|excess|si|sa|tsi|tiv|idv)(?![a-z])|limit$", re.IGNORECASE
+    r"premium|(insured|assured)(?!.?(loss|claim))|deductible|limit$"
+    r"|(?<![a-z])(limit|face|excess|si|sa|tsi|tiv|idv)(?![a-z])",
+    re.IGNORECASE,
 )
 
 
 def find_leaks(table: Table, roles: Roles, rows: Rows, names: Sequence[str]) -> dict[str, str]:
     """Those of these columns that follow from the response, each with the sign of it."""
+    if not rows.y.any():
+        return {}
     leaks = {name: "it shows whether there is a claim" for name in names if _shows_claims(table, name, rows.y)}
     some = np.concatenate([_sampled(np.flatnonzero(own)) for own in (rows.y != 0, rows.y == 0)])
     some = np.random.default_rng(0).permutation(some)
@@ -49,7 +53,7 @@ def _codes(table: Table, name: str) -> Codes:
 
 
 def _shows_claims(table: Table, name: str, y: Array) -> bool:
-    if (claimed := y != 0).all() or not claimed.any():
+    if (claimed := y != 0).all():
         return False
     codes = _codes(table, name)
     # The rows that differ from the usual value of those with no claim. Among amounts, that is 0 or missing.
@@ -67,7 +71,8 @@ def _shows_claims(table: Table, name: str, y: Array) -> bool:
     if without_claims >= _BREAKS and (marked & ~claimed).sum() <= without_claims / 50:
         return True
     # The other way round: every claim is marked, and only some of the marked rows were settled at nil.
-    if both.sum() >= max(0.99 * claimed.sum(), marked.sum() / 2, 2 * _BREAKS) and marked.mean() < 0.5:
+    is_beyond_chance = marked.mean() < 0.5 and both.sum() * np.log(marked.mean()) < -_BREAKS
+    if is_beyond_chance and both.sum() >= max(0.99 * claimed.sum(), marked.sum() / 2):
         # Under a cover that only some have, most rows claim only if many of them claim more than once.
         return not look_like_counts(y, y) or bool(np.mean(y[both] == 1) > 0.75)
     return min(claimed.sum(), (~claimed).sum()) >= _BREAKS / 2 and _explained(codes, floats(claimed)) > 0.95
@@ -103,15 +108,14 @@ class _Amounts:
         amounts = {name: x for name, x in numbers.items() if name not in covers and _has_many(x[self.claimed])}
         # Where two columns multiply to the response, the one that follows it more closely is the leak.
         for name in sorted(amounts, key=lambda own: -abs(_rank_correlation(amounts[own], self.y))):
-            others = [own for own in (*names, *self.roles.names) if own not in (name, self.roles.response, *found)]
-            factors = [] if _AGREED.search(name) else [own for own in others if own in self.table.names]
             if name in found or not _has_many(self.y):
                 continue
+            others = [own for own in (*names, *self.roles.names) if own not in (name, self.roles.response, *found)]
             if (periods := self._periods_paid(amounts[name])) is not None:
                 del amounts[name]
                 same = [own for own, x in numbers.items() if _rank_correlation(x[self.claimed], periods) > 0.999]
                 found |= dict.fromkeys(same, "it is how many times an agreed amount was paid")
-            elif self._is_multiple(amounts[name], factors):
+            elif self._is_multiple(amounts[name], [] if _AGREED.search(name) else others):
                 found[name] = "it is the response again, indexed or in other units"
         parts = self._summands({name: x for name, x in numbers.items() if name not in found})
         parts += [name for name, x in amounts.items() if name not in found and _is_part(x, self.y)]
@@ -143,15 +147,15 @@ class _Amounts:
             return False
         size = np.log(abs(self.y), where=both, out=np.zeros(len(x)))
         ratio = np.log(abs(x), where=both, out=np.zeros(len(x))) - size
-        if np.mean(ratio[both] == 0) > 0.5 or _is_in_clumps(
-            np.unique(np.column_stack([ratio, size])[both], axis=0)[:, 0]
-        ):
+        # Rows that repeat the same two amounts would make clumps of their own.
+        pairs = np.unique(np.column_stack([ratio, size])[both], axis=0)
+        if np.mean(ratio[both] == 0) > 0.5 or _is_in_clumps(pairs[:, 0]):
             return True
         orders = [np.arange(len(x)), *map(self.order_of, factors)]
         # Rounding blurs the small values, such as a ratio of 0.0003.
         both &= abs(x) >= np.median(abs(x[both]))
-        # A ratio that wanders by under 3% is no chance of claims; the response itself must wander far more.
-        return any(_step(ratio, order, both) < min(0.03, _step(size, order, both) / 3) for order in orders)
+        in_turn = (order[both[order]] for order in orders)
+        return any(_is_steady(ratio[rows], size[rows]) for rows in in_turn)
 
     def _summands(self, numbers: dict[str, Array]) -> list[str]:
         """The columns that add up to the response, with a constant or a share of others. A deductible may stay."""
@@ -181,9 +185,12 @@ def _rank_correlation(x: Array, y: Array) -> float:
     return float(pd.Series(x).rank().corr(pd.Series(y).rank())) if np.ptp(x) and np.ptp(y) else 0.0
 
 
-def _step(values: Array, order: Codes, usable: Mask) -> float:
-    """How far apart neighbouring rows are, in three cases of four."""
-    return float(np.quantile(abs(np.diff(values[order[usable[order]]])), 0.75))
+def _is_steady(ratio: Array, size: Array) -> bool:
+    """Whether three steps in four from row to row are under 3%, as no claims ratio's are, while the size's are not."""
+    steps = abs(np.diff(ratio))
+    if np.count_nonzero(steps < 0.03) < 0.75 * len(steps):
+        return False
+    return bool(3 * np.quantile(steps, 0.75) < np.quantile(abs(np.diff(size)), 0.75))
 
 
 def _is_in_clumps(ratios: Array) -> bool:
@@ -196,7 +203,7 @@ def _is_in_clumps(ratios: Array) -> bool:
 
 def _is_function_of(y: Array, codes: Codes) -> bool:
     """Whether the column rises or falls with the response in every step, or cuts it into bands."""
-    if len(y) < _SMOOTH_TABLE:
+    if len(y) < _SMOOTH_TABLE or np.count_nonzero(y != np.median(y)) < _BREAKS:
         return False
     # Where the response ties, a row's number may still rise with it, as in a file that was sorted by claims.
     order = np.lexsort((codes * np.sign(_rank_correlation(floats(codes), y)), y))

@@ -65,8 +65,8 @@ class Plan:
     def lasso_formula(self) -> str:
         """Every level, each number, and steps at each number's deciles, under one lasso."""
         numbers, factors = input_columns(parse(self.formula), self.table)
-        terms = [f"C({variable.text})" for variable in factors]
-        for variable in numbers:
+        terms = [f"C({variable.text})" for variable in factors if variable.function != "band"]
+        for variable in [*numbers, *(variable for variable in factors if variable.function == "band")]:
             if not (table := variable.within(self.table)).is_numeric(variable.column):
                 terms.append(variable.text)
                 continue
@@ -140,12 +140,8 @@ def _written_out(formula: str, automatic: Automatic, roles: Roles) -> tuple[list
 
 def _scatter_like_counts(table: Table, roles: Roles, rows: Rows, family: str, formula: str) -> bool:
     """Large counts over exposure, such as deaths by age, look like money until their scatter round a fit is seen."""
-    if (
-        family not in ("gamma", "tweedie")
-        or roles.exposure is None
-        or not are_whole(rows.y)
-        or (rows.y == 0).mean() > 0.5
-    ):
+    are_large = family in ("gamma", "tweedie") and np.median(rows.y) > 0
+    if not are_large or roles.exposure is None or not are_whole(rows.y):
         return False
     with suppress(FitError), collecting_warnings():
         model = GLM(formula, family="poisson", exposure=roles.exposure, weights=roles.weights)

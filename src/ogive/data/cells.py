@@ -105,9 +105,13 @@ def typed(table: Table, name: str, spelling: Spelling, likely_decimal: str | Non
     if not whole and (dates := as_dates(table, name, False, day_first)) is not None:
         return dates
     if are_amounts(bare[given], counts[given]):
-        best = max(reads.values(), key=lambda good: int(counts[good].sum()))
+        mark = max(reads, key=lambda own: (int(counts[reads[own]].sum()), own == likely_decimal))
+        # A limit may be inf. Anywhere else, that is refused when the numbers are used.
+        best = reads[mark] | matching(bare, "(?i)inf")
         remedy = "Correct or empty those cells."
         table.require(name, (best | ~given)[codes], "is not a number like the rest of the column", remedy)
+        if not reads[mark][given].all():
+            return spread(parse_numbers(bare, mark) / np.where(percent, 100, 1))
     return spread(merged_levels(name, text, counts))
 
 

@@ -38,7 +38,7 @@ class _Typing:
     spelling: Spelling
     likely_decimal: str | None
     #: Whether the file is text throughout, and read whole. Its cells may then be stored as what they spell.
-    is_text: bool = False
+    is_delimited: bool = False
     is_workbook: bool = False
 
     @property
@@ -64,7 +64,7 @@ class _Typing:
             return untouched(with_exact_type(pyarrow.array(written.column(name)), self.decimal))
 
         table = cells.mapped(read)
-        table.views = Views(written, written.mapped(stored) if self.is_text else written, cells.mapped(levels))
+        table.views = Views(written, written.mapped(stored) if self.is_delimited else written, cells.mapped(levels))
         table.respelt = True
         return table
 
@@ -92,7 +92,7 @@ def read_file(path: Path, spelling: Spelling, wanted: Collection[str], amounts: 
     typing = _Typing(spelling, evident_decimal(grid.cells[:_SOME_ROWS], grid.usual_decimal))
     if grid.rest is not None:
         return _read_large_text(path, grid.rest, scratch, typing, amounts)
-    typing = replace(typing, is_text=suffix not in (*WORKBOOKS, *_SAS), is_workbook=suffix in WORKBOOKS)
+    typing = replace(typing, is_delimited=suffix not in (*WORKBOOKS, *_SAS), is_workbook=suffix in WORKBOOKS)
     return _without_totals(cells := as_table(grid.cells), cells, typing, amounts)
 
 

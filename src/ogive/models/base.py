@@ -21,7 +21,7 @@ from ogive.distributions import Distribution, Empirical, Mixture
 from ogive.distributions.base import joined
 from ogive.errors import DataError, FitError, collecting_warnings, warn
 from ogive.families import Family, family_named
-from ogive.terms.automatic import Automatic
+from ogive.terms.automatic import Automatic, Caution
 from ogive.terms.formula import offset_in, parse, split_formula
 from ogive.terms.offsets import combined_offset, offset_columns, offset_name, read_offset, refuse_exposure_twice
 from ogive.terms.spec import Formula
@@ -216,6 +216,8 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             except FitError as error:
                 failure = error
                 continue
+            if sample.automatic.caution is Caution.NO_TERMS:
+                messages.append(f"The automatic terms have no finite fit, even shrunk, so this is {formula.text}.")
             for message in messages:
                 warn(message)
             return sample

@@ -110,6 +110,7 @@ class Stack(Committee):
         factors = [
             name
             for name in table.names
+            if not table.holds_lists(name)
             if table.column(name).nunique() <= len(table) / (4 if table.is_numeric(name) else 2)
         ]
         needed = training_cover(table, rows.informative, table.names, factors, self.random_state)

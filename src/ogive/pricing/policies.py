@@ -106,6 +106,8 @@ def read_term(table: Table, what: str, term: Term, default: float) -> Array:
         return filled(table, value)
     name = term if isinstance(term, str) else what
     column = table.column(term) if isinstance(term, str) else as_column(term, table, what, True)
+    if column.dtype.kind == "O":
+        column = column.astype(object).mask(column.astype(str).str.lower() == "inf", np.inf)
     unlimited = (column == np.inf).to_numpy(dtype=bool, na_value=False) & (default == np.inf)
     finite = table.with_column(name, column.mask(unlimited, 0) if unlimited.any() else column)
     remedy = "For no limit, write inf." if default == np.inf else f"For no {what}, write 0."

@@ -93,11 +93,10 @@ class Automatic:
             self.caution = caution
             # A penalised term cannot stand in a product.
             with suppress(FormulaError):
-                formula = read() if caution else usual
-                if caution is Caution.NO_TERMS and last is None:
-                    yield (last := usual)
-                if formula != last:
+                if (formula := read() if caution else usual) != last:
                     yield (last := formula)
+            if last is None:
+                yield (last := usual)
 
     @property
     def _is_thin(self) -> bool:
