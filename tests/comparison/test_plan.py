@@ -74,7 +74,8 @@ def test_a_leak_is_found_among_a_dozen_claims():
 
 THOUSANDS, LIVES = np.ceil(r.lognormal(1.2, 1.3, N)), r.uniform(2e4, 4e4, N)
 FAMILIES = {
-    "whole thousands": ({"y": THOUSANDS}, "gamma"),
+    "whole thousands": ({"y": THOUSANDS}, "inverse_gaussian"),
+    "whole thousands with a short tail": ({"y": np.ceil(r.gamma(1.5, 5, N))}, "gamma"),
     "whole thousands, with zeros": ({"y": THOUSANDS * (COUNT > 0), "e": YEARS}, "tweedie"),
     "thousands to the nearest": ({"y": r.lognormal(1.1, 1, N).round()}, "tweedie"),
     "counts": ({"y": COUNT, "e": YEARS}, "poisson"),

@@ -1,21 +1,18 @@
 """From a table and a response to a formula, a family, and the rows to hold out."""
 
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from ogive.arrays import Mask
+from ogive.comparison.family import reconsidered
 from ogive.comparison.leaks import find_leaks
 from ogive.data.levels import TRUTH, label, plain
 from ogive.data.rows import Roles, Rows, read_rows
-from ogive.data.sampling import sample_rows
 from ogive.data.table import Table
-from ogive.errors import DataError, FitError, FormulaError, collecting_warnings
+from ogive.errors import DataError, FormulaError
 from ogive.families import family_named, likely_family
-from ogive.families.choosing import are_whole
-from ogive.models import GLM
 from ogive.models.flexible import input_columns
 from ogive.models.folds import training_cover, validation_mask
 from ogive.quantiles import quantiles
@@ -26,8 +23,6 @@ from ogive.terms.spec import Formula, Variable
 
 _HELD_OUT = 0.25
 _MARKS = TRUTH | {"1": 1.0, "test": 1.0, "0": 0.0, "train": 0.0}
-#: Counts scatter about as Poisson's do, and amounts of money hundreds of times more.
-_POISSON_DISPERSION = (1 / 3, 3)
 
 
 @dataclass(frozen=True)
@@ -113,8 +108,7 @@ def make_plan(
     parsed = parse(formulas[0])
     for name in parsed.columns:
         table.column(name)
-    if family is None and _scatter_like_counts(usable, roles, known, chosen, parsed.text):
-        chosen = "poisson"
+    chosen = family or reconsidered(chosen, usable, roles, known, parsed.text)
     held_out = np.zeros(len(table), dtype=bool)
     if holds_out:
         held_out = _rows_to_hold_out(table, rows, parsed, test_column, random_state)
@@ -136,18 +130,6 @@ def _written_out(formula: str, automatic: Automatic, roles: Roles) -> tuple[list
     reasons = {name: f"a likely leak: {sign}. To use it, list it in the formula" for name, sign in leaks.items()}
     used = parse(formulas[0]).columns
     return formulas, {n: why for n, why in (automatic.left_out | reasons).items() if n not in used}
-
-
-def _scatter_like_counts(table: Table, roles: Roles, rows: Rows, family: str, formula: str) -> bool:
-    """Large counts over exposure, such as deaths by age, look like money until their scatter round a fit is seen."""
-    are_large = family in ("gamma", "tweedie") and np.median(rows.y) > 0
-    if not are_large or roles.exposure is None or not are_whole(rows.y):
-        return False
-    with suppress(FitError), collecting_warnings():
-        model = GLM(formula, family="poisson", exposure=roles.exposure, weights=roles.weights)
-        dispersion = model.fit(sample_rows(table, 2000, 0)).summary().attrs["pearson_dispersion"]
-        return bool(_POISSON_DISPERSION[0] < dispersion < _POISSON_DISPERSION[1])
-    return False
 
 
 def _rows_to_hold_out(table: Table, rows: Rows, formula: Formula, test_column: str | None, seed: int) -> Mask:
