@@ -70,6 +70,12 @@ def test_deaths_with_exposure_have_a_winner(ends_at_death):
     assert (result.winner, result.plan.family) == ("glm", "poisson" if ends_at_death else "binomial")
 
 
+def test_amounts_in_whole_thousands_are_scored_to_the_nearest_one():
+    sizes = pd.DataFrame({"y": np.ceil(np.random.default_rng(0).lognormal(1.2, 1.3, 2000))})
+    scores = contest.run_contest(make_plan(as_table(sizes), Roles("y")), ["glm", "mdn"]).table["log_score"]
+    assert abs(scores["mdn"] - scores["glm"]) < 0.3
+
+
 def test_the_baseline_wins_a_tie_only_if_the_training_rows_agree():
     scores = {"log_score": [8.01, 8.0], "log_score_se": [0.01, 0], "training_balance": 1, "tail_ok": True}
     table = pd.DataFrame(scores, ["baseline", "glm"])

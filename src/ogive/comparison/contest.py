@@ -17,6 +17,7 @@ from ogive.data.rows import read_rows
 from ogive.data.table import Table
 from ogive.errors import collecting_warnings
 from ogive.families import family_named
+from ogive.families.choosing import look_like_counts
 from ogive.jobs import side_by_side
 from ogive.models import Model
 
@@ -71,7 +72,10 @@ def run_contest(
         raise next(iter(contest.failures.values()))
     progress("Scoring", len(names) / (len(names) + 1))
     scored: dict[str, Competitor] = {name: contest.models[name] for name in CANDIDATES if name in contest.models}
-    contest.table = compare(scored | dict(others or {}), held_out)
+    # On amounts in whole thousands, a narrow spike at each would otherwise buy any log score.
+    y = read_rows(plan.table, plan.roles).y
+    is_rounded = not family_named(plan.family).counts and look_like_counts(y, y)
+    contest.table = compare(scored | dict(others or {}), held_out, resolution=1.0 if is_rounded else None)
     contest.table["training_balance"] = pd.Series(balance)
     contest.table["seconds"] = pd.Series(contest.seconds)
 
