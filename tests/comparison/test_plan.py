@@ -106,13 +106,15 @@ def test_a_few_negative_amounts_are_named(amounts, recovery):
 
 def test_the_commands_automatic_terms_fall_back():
     private = AGE > 45
-    columns = {"private": 1 * private, "sex": np.where(private, r.choice(["F", "M"], N), "?"), "y": COUNT.copy()}
+    columns = {"private": 1 * private, "sex": np.where(private, np.tile(["F", "M"], N // 2), "?"), "y": COUNT.copy()}
     columns["private"][:3], columns["sex"][:3], columns["y"][:3] = 0, "M", 0
     plan = plan_of(columns)
     assert fit_to_all("glm", plan, plan.table, 0).predict(plan.table).min() > COUNT.mean() / 2
 
 
 def test_an_incumbents_price_is_no_automatic_covariate():
-    data = pd.DataFrame({"x": r.normal(size=N), "price": r.lognormal(-1, 0.7, N)})
-    table = og.compare({"new": og.GLM("y ~ .", family="poisson"), "old": "price"}, data.assign(y=r.poisson(data.price)))
-    assert abs(table["gini"]["new"]) < 0.1 < table["gini"]["old"]
+    generator = np.random.default_rng(1)
+    data = pd.DataFrame({"x": generator.normal(size=N), "price": generator.lognormal(-1, 0.7, N)})
+    field = {formula: og.GLM(formula, family="poisson") for formula in ("y ~ .", "y ~ s(x)")}
+    gini = og.compare(field | {"old": "price"}, data.assign(y=generator.poisson(data["price"])))["gini"]
+    assert gini["y ~ ."] == gini["y ~ s(x)"] < gini["old"] / 2
