@@ -132,3 +132,8 @@ def test_dislocation_counts_policies_by_band_and_by_segment():
     assert_allclose(og.dislocation(new, old, by=list("aabbb"))["change"], [-0.15, 110 / 300])
     with pytest.raises(og.DataError, match="'old' is 0"):
         og.dislocation([1], [0])
+
+
+def test_a_factor_keeps_its_volumes_in_rows_that_hold_it_as_numbers():
+    model = og.GLM("y ~ limit").fit({"limit": ["1000", "2000", "none"] * 2, "y": [1, 2, 3, 4, 5, 7]})
+    assert og.rating_tables(model, {"limit": [2000.0, 2000.0, 1000.0]})["limit"]["volume"].tolist() == [1, 2, 0]

@@ -1,6 +1,6 @@
 """The rating values of a formula's columns, and how much volume the rows have at each."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,13 +36,15 @@ class Census:
     cells: dict[Columns, tuple[Codes, Array]]
 
     @classmethod
-    def take(cls, formula: Formula, table: Table, volume: Array) -> "Census":
+    def take(cls, formula: Formula, table: Table, volume: Array, factors: Collection[str] = ()) -> "Census":
+        """`factors` are columns that were factors in training, whatever type they have in this table."""
         uses: dict[str, list[tuple[Variable, TermSpec]]] = {}
         for term in formula.terms:
             for variable in term.variables:
                 for name in variable.inputs:
                     # Whatever is done with the result, arithmetic reads its columns as plain numbers.
-                    uses.setdefault(name, []).append((Variable("s", name) if variable.is_computed else variable, term))
+                    use = Variable("s", name) if variable.is_computed else variable
+                    uses.setdefault(name, []).append((use.under("C") if name in factors else use, term))
         spread = threaded if table.is_in_memory and len(table) > 50_000 else map
         read = dict(zip(uses, spread(lambda name: _axis(name, uses[name], table, volume), list(uses)), strict=True))
         cells = {}

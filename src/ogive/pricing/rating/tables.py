@@ -171,11 +171,9 @@ def combined_tables(
     if data is not None:
         table = first._table(data)
         volume = read_amount(table, first.roles_.exposure if first.roles_.exposure in table.names else None)
-        shown = [
-            Census.take(
-                Formula(None, tuple(term for _, layer in layers for term in layer._parsed.terms)), table, volume
-            )
-        ]
+        terms = tuple(term for _, layer in layers for term in layer._parsed.terms)
+        factors = {name for _, layer in layers for name, axis in layer._census.axes.items() if not axis.is_number}
+        shown = [Census.take(Formula(None, terms), table, volume, factors)]
     level, tables, keys_of = sum(effects.constant_of(layer, link) for _, layer in layers), {}, {}
     for key in dict.fromkeys(key for _, layer in layers for key in effects.keys_of(layer)):
         own = [(role, layer) for role, layer in layers if key in effects.keys_of(layer)]
