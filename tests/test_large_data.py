@@ -15,7 +15,8 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 
 import ogive as og
-from ogive.data import delimited, files, partitions
+from ogive.data import partitions
+from ogive.files import delimited, reading
 from ogive.models.neural import slabs
 from ogive.terms import numbers
 
@@ -186,7 +187,7 @@ def test_joblib_s_dask_back_end_spreads_members_and_folds(client):
 
 @pytest.mark.parametrize("source", ["csv", "parquet", "cluster"])
 def test_the_commands_stream_large_files(ogive, folder, tmp_path, monkeypatch, request, source):
-    monkeypatch.setattr(files, "LARGE_ROWS", 100)
+    monkeypatch.setattr(reading, "LARGE_ROWS", 100)
     monkeypatch.setattr(delimited, "LARGE_TEXT", 100)
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 100_000)
     file, extra = folder, ["--scheduler", request.getfixturevalue("cluster").scheduler_address] * (source == "cluster")

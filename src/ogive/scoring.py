@@ -25,7 +25,7 @@ def log_score(dist: Distribution, y: ArrayLike, resolution: ArrayLike | None = N
         return -dist.logpdf(_outcomes(y))
     width = floats(resolution)
     require("resolution", width, np.isfinite(width) & (width > 0), "positive and finite")
-    return -dist._map(lambda law, x, w: law._log_between(x - w / 2, x + w / 2), y=_outcomes(y), resolution=width)
+    return -dist.log_chance_near(_outcomes(y), width)
 
 
 def crps(dist: Distribution, y: ArrayLike) -> Array:
@@ -37,7 +37,7 @@ def crps(dist: Distribution, y: ArrayLike) -> Array:
     >>> crps(og.Normal(0, 1), 0).round(4)
     array([0.2337])
     """
-    return dist._map(lambda law, x: law._crps(x), y=_outcomes(y))
+    return dist.crps(_outcomes(y))
 
 
 def pinball(dist: Distribution, y: ArrayLike, p: ArrayLike) -> Array:
@@ -51,12 +51,7 @@ def pinball(dist: Distribution, y: ArrayLike, p: ArrayLike) -> Array:
     """
     level = probability("p", p)
     require("p", level, (level > 0) & (level < 1), "strictly between 0 and 1")
-
-    def loss(law: Distribution, x: Array, q: Array) -> Array:
-        excess = x - law._ppf(q)
-        return excess * (q - (excess < 0))
-
-    return dist._map(loss, y=_outcomes(y), p=level)
+    return dist.pinball(_outcomes(y), level)
 
 
 def pit(dist: Distribution, y: ArrayLike, random_state: Seed = 0) -> Array:
@@ -79,7 +74,7 @@ def pit(dist: Distribution, y: ArrayLike, random_state: Seed = 0) -> Array:
 def pit_range(dist: Distribution, y: ArrayLike) -> tuple[Array, Array]:
     """P(Y < y) and P(Y <= y)."""
     high = dist.cdf(_outcomes(y))
-    mass = np.exp(dist._map(lambda law, x: law._log_mass(x), y=y))
+    mass = np.exp(dist.log_mass(y))
     return np.maximum(high - mass, 0), high
 
 
@@ -96,4 +91,4 @@ def _outcomes(y: ArrayLike) -> Array:
 
 def differ_in_atoms(laws: Sequence[Distribution]) -> bool:
     """Whether one law gives a mass where another gives a density, which makes their log scores incomparable."""
-    return len({law._atoms() for law in laws}) > 1
+    return len({law.atoms() for law in laws}) > 1

@@ -9,9 +9,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import ogive as og
-from ogive.data import delimited, partitions
+from ogive.data import partitions
 from ogive.data.cells import Spelling
-from ogive.data.files import read_file
+from ogive.files import delimited
+from ogive.files.reading import read_file
 
 
 @pytest.fixture(params=["in memory", "in chunks"])

@@ -4,7 +4,7 @@ from numpy.testing import assert_array_equal
 
 import ogive as og
 from ogive.data.cells import Spelling
-from ogive.data.files import read_file
+from ogive.files.reading import read_file
 
 CLEAN = "zone,place,amount\n01000,Liège,1204.5\n2000,Gent,80\n01000,Gent,\n3000,Liège,12000.25\n"
 SAVED = {

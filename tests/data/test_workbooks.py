@@ -4,7 +4,7 @@ import pytest
 
 import ogive as og
 from ogive.data.cells import Spelling
-from ogive.data.files import read_file
+from ogive.files.reading import read_file
 
 BOOK = pd.DataFrame({"zone": list("aaabbb"), "value": [1.5, 2, 3, 4, 5, 6], "y": [1, 0, 2, 1, 3, 1]})
 

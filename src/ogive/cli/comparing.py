@@ -14,11 +14,11 @@ from ogive.comparison.candidates import fit_to_all
 from ogive.comparison.contest import Contest, run_contest
 from ogive.comparison.plan import Plan, make_plan
 from ogive.comparison.table import Competitor
-from ogive.data.files import answering_to, find_column
 from ogive.data.rows import Roles
 from ogive.data.sampling import sample_rows
 from ogive.data.table import Table, as_table
 from ogive.errors import DataError
+from ogive.files.reading import answering_to, find_column
 from ogive.storage import save
 from ogive.terms.formula import offset_in, parse, split_formula
 from ogive.terms.offsets import combined_offset, offset_columns

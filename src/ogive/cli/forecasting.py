@@ -8,10 +8,10 @@ import pandas as pd
 from ogive.cli.outputs import PAGES, PICTURES, check_outputs
 from ogive.cli.printing import print_json, records, tell
 from ogive.cli.reading import Arguments, how_it_ran, read
-from ogive.data.files import find_column
 from ogive.data.table import Table
-from ogive.data.writing import TABLE_SUFFIXES, replacing, write_table
 from ogive.errors import DataError, listing
+from ogive.files.reading import find_column
+from ogive.files.writing import TABLE_SUFFIXES, replacing, write_table
 from ogive.forecast import Autoregression, Forecast
 from ogive.forecast.series import History, read_history
 

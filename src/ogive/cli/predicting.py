@@ -13,10 +13,11 @@ from ogive.chunked import stream
 from ogive.cli.outputs import check_outputs
 from ogive.cli.printing import progress
 from ogive.cli.reading import Arguments, read
-from ogive.data.files import answering_to
+from ogive.data.levels import free_name
 from ogive.data.table import Table
-from ogive.data.writing import TABLE_SUFFIXES, free_name, write_delimited, write_table
 from ogive.errors import DataError
+from ogive.files.reading import answering_to
+from ogive.files.writing import TABLE_SUFFIXES, write_delimited, write_table
 from ogive.models import Model
 from ogive.storage import load
 from ogive.threads import ranges

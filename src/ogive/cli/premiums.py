@@ -5,8 +5,8 @@ import pandas as pd
 from ogive.cli.outputs import PAGES, check_outputs
 from ogive.cli.printing import print_json, records
 from ogive.cli.reading import Arguments, how_it_ran, read_with_roles
-from ogive.data.files import find_column
-from ogive.data.writing import TABLE_SUFFIXES, write_table
+from ogive.files.reading import find_column
+from ogive.files.writing import TABLE_SUFFIXES, write_table
 from ogive.models import Credibility
 from ogive.terms.arithmetic import quoted
 

@@ -9,10 +9,10 @@ from ogive.cli.outputs import PAGES, check_outputs
 from ogive.cli.predicting import write_beside
 from ogive.cli.printing import print_json, progress, records, tell
 from ogive.cli.reading import Arguments, how_it_ran, read
-from ogive.data.files import answering_to, find_column
 from ogive.data.table import Table
-from ogive.data.writing import TABLE_SUFFIXES
 from ogive.errors import DataError
+from ogive.files.reading import answering_to, find_column
+from ogive.files.writing import TABLE_SUFFIXES
 from ogive.models import Model
 from ogive.pricing import Loading, Tariff
 from ogive.pricing.review import Review, Terms

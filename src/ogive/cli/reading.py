@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 
 from ogive.data.cells import Spelling
-from ogive.data.files import find_column, read_file
 from ogive.data.rows import Roles
 from ogive.data.table import Table
+from ogive.files.reading import find_column, read_file
 
 #: A command's arguments, under the names that `app` gives them.
 Arguments = SimpleNamespace

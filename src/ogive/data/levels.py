@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -47,6 +47,11 @@ def plain(value: object) -> Level:
 def label(level: Level) -> str:
     """A level's name. 2 and "2" are one level."""
     return "(missing)" if level is None else str(level)
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    """The name of a column of figures, kept apart from the user's columns."""
+    return free_name(f"{name}_", taken) if name in taken else name
 
 
 def identity(level: Level) -> str:

@@ -20,8 +20,8 @@ from ogive.chunked import Chunked, Local, active_runner, each, kept, total
 from ogive.data.arrow import is_text, to_series, untouched
 from ogive.data.chunked_table import ChunkedTable
 from ogive.data.folders import parquet_files, partition_keys, reading
+from ogive.data.levels import free_name
 from ogive.data.table import Table, as_table
-from ogive.data.writing import free_name
 from ogive.errors import DataError, listing
 
 #: Row groups are joined up to this many rows, and one of over four times as many is split.

@@ -90,9 +90,9 @@ def densities(model: Model, data: Any, points: int = 400) -> pd.DataFrame:
     parts = []
     for name, law in zip(table.index, model.predict_distribution(data), strict=True):
         # Quantiles put points where the law is peaked, and an even grid covers its tail.
-        inner = law.ppf(np.linspace(0.005, 0.98 if law._atoms() is not None else 0.9995, points // 2))
+        inner = law.ppf(np.linspace(0.005, 0.98 if law.atoms() is not None else 0.9995, points // 2))
         grid = np.linspace(inner[0], inner[-1], points // 2)
-        y = np.unique(np.concatenate([inner, grid if law._atoms() is not None else np.round(grid)]))
+        y = np.unique(np.concatenate([inner, grid if law.atoms() is not None else np.round(grid)]))
         low, high = pit_range(law, y)
         parts.append(pd.DataFrame({"row": [name] * len(y), "y": y, "density": law.pdf(y), "atom": high > low}))
     return pd.concat(parts, ignore_index=True)

@@ -69,7 +69,7 @@ class Distribution(ABC):
     """
 
     #: The lower end of the support.
-    _lowest: ClassVar[float] = 0.0
+    lowest: ClassVar[float] = 0.0
 
     _rows: int
     _fields: tuple[str, ...]
@@ -173,6 +173,57 @@ class Distribution(ABC):
         require("limit", width, width >= 0, "zero or more")
         return self._map(lambda law, a, w: law._layer(a, w), attachment=start, limit=width)
 
+    def layer_square(self, attachment: ArrayLike, limit: ArrayLike = np.inf) -> Array:
+        """The mean square of the layer's cost."""
+        return self._map(lambda law, a, w: law._layer_square(a, w), attachment=attachment, limit=limit)
+
+    def stop_loss(self, retention: ArrayLike) -> Array:
+        """E[max(Y - retention, 0)], for a finite retention."""
+        return self._map(lambda law, d: law._stop_loss(d), retention=retention)
+
+    def log_mass(self, y: ArrayLike) -> Array:
+        """log P(Y = y)."""
+        return self._map(lambda law, x: law._log_mass(x), y=y)
+
+    def log_chance_near(self, y: ArrayLike, resolution: ArrayLike) -> Array:
+        """The log probability of y +- resolution / 2."""
+        return self._map(lambda law, x, w: law._log_between(x - w / 2, x + w / 2), y=y, resolution=resolution)
+
+    def crps(self, y: ArrayLike) -> Array:
+        """What `og.crps` gives, for finite y."""
+        return self._map(lambda law, x: law._crps(x), y=y)
+
+    def pinball(self, y: ArrayLike, p: ArrayLike) -> Array:
+        """What `og.pinball` gives, for finite y and 0 < p < 1."""
+
+        def loss(law: Distribution, x: Array, q: Array) -> Array:
+            excess = x - law._ppf(q)
+            return excess * (q - (excess < 0))
+
+        return self._map(loss, y=y, p=p)
+
+    def log_pgf(self, u: Any) -> Any:
+        """For a count, log E[(1 + u)^Y]. u may be complex."""
+        raise NotImplementedError(f"A {type(self).__name__} is not a count.")
+
+    def pgf_series(self, order: int) -> Array:
+        """For a count, the coefficients of u, u^2, ... in E[(1 + u)^Y], a row for each."""
+        raise NotImplementedError(f"A {type(self).__name__} is not a count.")
+
+    def atoms(self) -> frozenset[float] | None:
+        """The values that may carry mass, or None for all the whole numbers."""
+        return frozenset()
+
+    def parameter_values(self) -> list[Any]:
+        """What the batch is made of, in the order that `with_parameter_values` takes."""
+        return [getattr(self, name) for name in self._fields]
+
+    def with_parameter_values(self, values: Sequence[Any]) -> Self:
+        """A batch of the same kind. The values are not checked."""
+        law = object.__new__(type(self))
+        law._hold(**dict(zip(self._fields, values, strict=True)))
+        return law
+
     def _per_row(self, values: Array) -> Array:
         return np.array(np.broadcast_to(values, self._rows))
 
@@ -240,30 +291,16 @@ class Distribution(ABC):
         return floats(2 * (weights * self._stop_loss(nodes)).sum(axis=(0, 1)))
 
     def _layer_square(self, attachment: Array, limit: Array) -> Array:
-        """The mean square of the layer's cost."""
-
         def beyond(top: Array) -> Array:
             return self._excess_square(top) + 2 * (top - attachment) * self._stop_loss(top)
 
         above = _at_infinity(attachment + limit, 0.0, 0.0, beyond) if np.isfinite(limit).any() else 0.0
         return np.clip(self._excess_square(attachment) - above, 0, limit**2)
 
-    def _log_pgf(self, u: Any) -> Any:
-        """For a count, log E[(1 + u)^Y]. u may be complex."""
-        raise NotImplementedError(f"A {type(self).__name__} is not a count.")
-
-    def _pgf_series(self, order: int) -> Array:
-        """For a count, the coefficients of u, u^2, ... in E[(1 + u)^Y], a row for each."""
-        raise NotImplementedError(f"A {type(self).__name__} is not a count.")
-
     def _ppf(self, p: Array) -> Array:
         # Cantelli's inequality brackets any quantile.
         reach = np.sqrt(self._var() * p / (1 - p))
         return search.quantile(self, p, self._mean() - reach * (1 - p) / p, self._mean() + reach)
-
-    def _atoms(self) -> frozenset[float] | None:
-        """The values that may carry mass, or None for all the whole numbers."""
-        return frozenset()
 
     def _log_mass(self, y: Array) -> Array:
         return np.full(y.shape, -np.inf)
@@ -281,7 +318,7 @@ class Distribution(ABC):
 
     def _log_sliver(self, low: Array, high: Array) -> Array:
         """The same from the density, where a difference of tails has underflowed or cancelled."""
-        start = np.maximum(low, self._lowest)
+        start = np.maximum(low, self.lowest)
         nodes, weights = quadrature.rule(start, high, 32)
         return np.where(high > start, NUMPY.log_sum_exp(self._logpdf(nodes) + np.log(weights)), -np.inf)
 

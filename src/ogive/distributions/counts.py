@@ -41,7 +41,7 @@ class Count(NonNegative):
     def _share(self, d: Array, above: bool) -> Array:
         return self._tail_anywhere(d, above, biased=1)
 
-    def _atoms(self) -> None:
+    def atoms(self) -> None:
         return None
 
     def _nearest_atom(self, y: Array) -> Array:
@@ -105,10 +105,10 @@ class Poisson(Count):
     def _sample(self, generator: np.random.Generator, shape: tuple[int, int]) -> Any:
         return generator.poisson(self.mu, shape)
 
-    def _log_pgf(self, u: Any) -> Any:
+    def log_pgf(self, u: Any) -> Any:
         return self.mu * u
 
-    def _pgf_series(self, order: int) -> Array:
+    def pgf_series(self, order: int) -> Array:
         return _series(self.mu, 0.0, order)
 
     def _pair_min(self) -> Array:
@@ -145,11 +145,11 @@ class NegativeBinomial(Count):
     def _sample(self, generator: np.random.Generator, shape: tuple[int, int]) -> Any:
         return generator.poisson(generator.gamma(self.size, self.mu / self.size, shape))
 
-    def _log_pgf(self, u: Any) -> Any:
+    def log_pgf(self, u: Any) -> Any:
         # NumPy's log1p loses its precision for complex numbers.
         return -self.size * special.log1p(-self.mu / self.size * u)
 
-    def _pgf_series(self, order: int) -> Array:
+    def pgf_series(self, order: int) -> Array:
         return _series(self.mu, self.mu / self.size, order)
 
     def _pair_min(self) -> Array:
@@ -193,10 +193,10 @@ class Binomial(Count):
     def _sample(self, generator: np.random.Generator, shape: tuple[int, int]) -> Any:
         return generator.binomial(self.trials.astype(np.int64), self.p, shape)
 
-    def _log_pgf(self, u: Any) -> Any:
+    def log_pgf(self, u: Any) -> Any:
         return self.trials * special.log1p(self.p * (1 - 1e-16) * u)
 
-    def _pgf_series(self, order: int) -> Array:
+    def pgf_series(self, order: int) -> Array:
         return _series(self.trials * self.p, -self.p, order)
 
     def _pair_min(self) -> Array:
@@ -206,7 +206,7 @@ class Binomial(Count):
 
 
 def _series(mean: Array, excess: Array | float, order: int) -> Array:
-    """`_pgf_series` for a count whose variance is `mean * (1 + excess)`."""
+    """`pgf_series` for a count whose variance is `mean * (1 + excess)`."""
     k = np.arange(order)[:, None]
     return floats(np.cumprod((mean + k * excess) / (k + 1), axis=0))
 

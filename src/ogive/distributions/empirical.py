@@ -21,7 +21,7 @@ class Empirical(Distribution):
     array([850.])
     """
 
-    _lowest = -np.inf
+    lowest = -np.inf
     values: Array
     weights: Array
     # Sums over the values before, and from, each position.
@@ -104,13 +104,13 @@ class Empirical(Distribution):
         costs = np.clip(self.values - attachment[..., None], 0, limit[..., None])
         return floats((self.weights * costs**2).sum(axis=-1))
 
-    def _half_mean_difference(self) -> Array:
+    def half_mean_difference(self) -> Array:
         return floats((np.diff(self.values) * self._below[:, 1:-1] * self._above[:, 1:-1]).sum(axis=1))
 
     def _crps(self, y: Array) -> Array:
-        return np.maximum(2 * self._stop_loss(y) + y - self._mean() - self._half_mean_difference(), 0)
+        return np.maximum(2 * self._stop_loss(y) + y - self._mean() - self.half_mean_difference(), 0)
 
-    def _atoms(self) -> frozenset[float]:
+    def atoms(self) -> frozenset[float]:
         return frozenset(np.unique(self.values[self.weights > 0]).tolist())
 
     def _nearest_atom(self, y: Array) -> Array:
@@ -120,7 +120,7 @@ class Empirical(Distribution):
         return np.where(y - below <= above - y, below, above)
 
     def _gap(self, other: Distribution) -> Array:
-        total = -self._half_mean_difference()
+        total = -self.half_mean_difference()
         width = max(1, 2**20 // len(other))
         for start in range(0, self.values.shape[1], width):
             points, mass = (table[:, start : start + width].T for table in (self.values, self.weights))

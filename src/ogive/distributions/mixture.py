@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ogive.arrays import NUMPY, Array, floats
-from ogive.distributions import quadrature, search
+from ogive.distributions import search
 from ogive.distributions.base import Distribution, common_length
 from ogive.distributions.empirical import Empirical, normalised
+from ogive.distributions.gaps import landmarks, squared_gap
 from ogive.errors import DataError
 
 
@@ -40,9 +41,9 @@ class Mixture(Distribution):
         shares.flags.writeable = False
         rows = common_length(len(shares), *map(len, components))
         spread = tuple(law if len(law) == rows else law[np.zeros(rows, dtype=np.intp)] for law in components)
-        lowest = min(0.0 if isinstance(c, Empirical) and (c.values >= 0).all() else c._lowest for c in spread)
+        lowest = min(0.0 if isinstance(c, Empirical) and (c.values >= 0).all() else c.lowest for c in spread)
         self.__dict__.update(
-            components=spread, weights=shares, _fields=("components", "weights"), _rows=rows, _lowest=lowest
+            components=spread, weights=shares, _fields=("components", "weights"), _rows=rows, lowest=lowest
         )
 
     def _take(self, field: Any, index: Any) -> Any:
@@ -74,7 +75,7 @@ class Mixture(Distribution):
         return within + between
 
     def _logpdf(self, y: Array) -> Array:
-        mass = self._log_mass(y) if self._atoms() != frozenset() else np.full(y.shape, -np.inf)
+        mass = self._log_mass(y) if self.atoms() != frozenset() else np.full(y.shape, -np.inf)
         return np.where(mass > -np.inf, mass, self._log_average(lambda law: law._logpdf(y)))
 
     def _log_mass(self, y: Array) -> Array:
@@ -114,16 +115,16 @@ class Mixture(Distribution):
     def _layer_square(self, attachment: Array, limit: Array) -> Array:
         return self._average(lambda law: law._layer_square(attachment, limit))
 
-    def _log_pgf(self, u: Any) -> Any:
-        logs = np.stack([np.log(weight + 1e-300) + law._log_pgf(u) for weight, law in self._leaves()])
+    def log_pgf(self, u: Any) -> Any:
+        logs = np.stack([np.log(weight + 1e-300) + law.log_pgf(u) for weight, law in self.leaves()])
         top = np.maximum(logs.real.max(axis=0), -1e300)
         return top + np.log(np.exp(logs - top).sum(axis=0))
 
-    def _pgf_series(self, order: int) -> Array:
-        return self._average(lambda law: law._pgf_series(order))
+    def pgf_series(self, order: int) -> Array:
+        return self._average(lambda law: law.pgf_series(order))
 
-    def _atoms(self) -> frozenset[float] | None:
-        each = [law._atoms() for law in self.components]
+    def atoms(self) -> frozenset[float] | None:
+        each = [law.atoms() for law in self.components]
         listed = frozenset[float]().union(*(atoms for atoms in each if atoms))
         if None not in each:
             return listed
@@ -137,17 +138,17 @@ class Mixture(Distribution):
         atoms = np.stack([law._nearest_atom(y) for law in self.components])
         return floats(np.take_along_axis(atoms, abs(atoms - y).argmin(axis=0)[None], 0)[0])
 
-    def _leaves(self) -> list[tuple[Array, Distribution]]:
+    def leaves(self) -> list[tuple[Array, Distribution]]:
         leaves: list[tuple[Array, Distribution]] = []
         for weight, law in zip(self.weights.T, self.components, strict=True):
-            inner = law._leaves() if isinstance(law, Mixture) else [(np.ones(1), law)]
+            inner = law.leaves() if isinstance(law, Mixture) else [(np.ones(1), law)]
             leaves += [(weight * share, leaf) for share, leaf in inner]
         return leaves
 
     def _crps(self, y: Array) -> Array:
         # A mixture scores its components' average, less a reward for how much their cdfs differ.
-        weights, laws = zip(*self._leaves(), strict=True)
-        marks = cache(lambda k: quadrature.landmarks(laws[k]))
+        weights, laws = zip(*self.leaves(), strict=True)
+        marks = cache(lambda k: landmarks(laws[k]))
         pairs = zip(weights, laws, strict=True)
         average = floats(sum(weight * np.where(weight > 0, law._crps(y), 0) for weight, law in pairs))
         reward = np.zeros(1)
@@ -155,6 +156,6 @@ class Mixture(Distribution):
             a, b = (laws[k], laws[j]) if isinstance(laws[k], Empirical) else (laws[j], laws[k])
             gap = a._gap(b)
             gap = b._gap(a) if gap is None else gap
-            gap = quadrature.squared_gap(a, b, (marks(j), marks(k))) if gap is None else gap
+            gap = squared_gap(a, b, (marks(j), marks(k))) if gap is None else gap
             reward = reward + np.where(weights[j] * weights[k] > 0, weights[j] * weights[k] * gap, 0)
         return np.where(np.isinf(average), np.inf, np.maximum(average - reward, 0))

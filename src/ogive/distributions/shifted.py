@@ -12,7 +12,7 @@ from ogive.distributions.base import Distribution, parameter, positive
 class Shifted(Distribution):
     """The law of `shift + scale * Y`. One law of Y may serve every row."""
 
-    _lowest = -np.inf
+    lowest = -np.inf
     law: Distribution
     shift: Array
     scale: Array
@@ -23,7 +23,7 @@ class Shifted(Distribution):
     def _inner(self, y: Array) -> Array:
         """The value of Y. Rounding must not move it off an atom."""
         x = (y - self.shift) / self.scale
-        if self.law._atoms() == frozenset():
+        if self.law.atoms() == frozenset():
             return x
         atom = self.law._nearest_atom(x)
         return np.where(self.shift + self.scale * atom == y, atom, x)
@@ -64,9 +64,9 @@ class Shifted(Distribution):
     def _crps(self, y: Array) -> Array:
         return self.scale * self.law._crps(self._inner(y))
 
-    def _atoms(self) -> frozenset[float] | None:
+    def atoms(self) -> frozenset[float] | None:
         # The atoms differ by row, so infinity stands for them all.
-        return frozenset() if self.law._atoms() == frozenset() else frozenset([np.inf])
+        return frozenset() if self.law.atoms() == frozenset() else frozenset([np.inf])
 
     def _nearest_atom(self, y: Array) -> Array:
         return self.shift + self.scale * self.law._nearest_atom(self._inner(y))

@@ -21,7 +21,7 @@ class Normal(Distribution):
     array([119.6])
     """
 
-    _lowest = -np.inf
+    lowest = -np.inf
     mu: Array
     sd: Array
 
@@ -79,7 +79,7 @@ class StudentT(Distribution):
     array([2.])
     """
 
-    _lowest = -np.inf
+    lowest = -np.inf
     mu: Array
     scale: Array
     df: Array

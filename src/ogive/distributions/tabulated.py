@@ -51,7 +51,7 @@ class Tabulated(Distribution):
         density = np.where(y > x[-1], self._sf(y) / self._tail_scale, (s[k] - s[k + 1]) / (x[k + 1] - x[k]))
         return np.where(y > 0, np.log(density), self._log_mass(y))
 
-    def _atoms(self) -> frozenset[float]:
+    def atoms(self) -> frozenset[float]:
         return frozenset([0.0] * bool(self.survival[0, 0] < 1))
 
     def _log_mass(self, y: Array) -> Array:

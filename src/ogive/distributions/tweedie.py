@@ -44,7 +44,7 @@ class Tweedie(NonNegative):
     def _logpdf(self, y: Array) -> Array:
         return np.where(y >= 0, log_density(y, self.mu, self.dispersion, self.power), -np.inf)
 
-    def _atoms(self) -> frozenset[float]:
+    def atoms(self) -> frozenset[float]:
         return frozenset([0.0])
 
     def _log_mass(self, y: Array) -> Array:

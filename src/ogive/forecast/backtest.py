@@ -34,7 +34,7 @@ def score_step(step: Step, y: Array) -> dict[str, Array]:
     scores = {
         "log_score": np.log(paths) - special.logsumexp(log_density.reshape(-1, paths), axis=1),
         # Less what a finite sample adds to the score of the law that it was drawn from.
-        "crps": crps(sample, y) - sample._half_mean_difference() / (paths - 1),
+        "crps": crps(sample, y) - sample.half_mean_difference() / (paths - 1),
     }
     for level in COVERAGES:
         below = [pit_below(ends[0], ends[1], (1 + sign * level) / 2) for sign in (1, -1)]

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ogive.arrays import Array, floats
-from ogive.data.writing import free_name
+from ogive.data.levels import free_name
 from ogive.distributions import Empirical
 from ogive.forecast.calendar import show
 

@@ -54,7 +54,7 @@ class Policies:
         return mean_payment(self.sizes, self.deductible, self.limit)
 
     def require_positive_sizes(self) -> None:
-        if self.sizes._lowest < 0 and (chance := float(self.sizes.cdf(-1e-300).max(initial=0))) > 1e-5:
+        if self.sizes.lowest < 0 and (chance := float(self.sizes.cdf(-1e-300).max(initial=0))) > 1e-5:
             raise DataError(
                 f"The severity model gives a negative claim a chance of up to {chance:.2g}, so it cannot price a "
                 "deductible, a limit or a portfolio. Give it a family of amounts, such as gamma."
@@ -73,9 +73,10 @@ class Policies:
     def log_no_payment(self) -> Array:
         """The log of the chance that nothing is paid."""
         paying = self.sizes.sf(self.deductible) * (self.limit > 0)
-        if self.sizes._lowest < 0 and _is_whole(self.deductible, self.limit):
+        if self.sizes.lowest < 0 and _is_whole(self.deductible, self.limit):
             paying = np.ones(len(self))
-        return self.counts._map(lambda law, chance: law._log_pgf(-chance), chance=paying)
+        with np.errstate(all="ignore"):
+            return floats(self.counts.log_pgf(-paying))
 
     def spread(self, values: Array) -> Array:
         """Values for all the rows of the data, with 0 for those that have no exposure."""
@@ -95,7 +96,7 @@ def mean_payment(sizes: Distribution, deductible: Array, limit: Array) -> Array:
 def mean_square(sizes: Distribution, deductible: Array, limit: Array) -> Array:
     if _is_whole(deductible, limit):
         return sizes.var() + sizes.mean() ** 2
-    return sizes._map(lambda law, d, w: law._layer_square(d, w), deductible=deductible, limit=limit)
+    return sizes.layer_square(deductible, limit)
 
 
 def read_term(table: Table, what: str, term: Term, default: float) -> Array:

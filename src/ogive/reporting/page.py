@@ -16,7 +16,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 
-from ogive.data.writing import replacing
+from ogive.files.writing import replacing
 from ogive.plots.style import text
 
 

@@ -6,8 +6,8 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from ogive.data.writing import replacing
 from ogive.errors import DataError
+from ogive.files.writing import replacing
 from ogive.storage.decoding import decode
 from ogive.storage.encoding import Encoder
 from ogive.storage.kinds import ESTIMATORS

@@ -52,7 +52,7 @@ class Prices:
         values = (parts.rate * rows.exposure)[None]
         if layers and len(self.edges) > 1:
             law = self.head.law(parts, rows.exposure, rows.weights, self.units)
-            limited = law._limited_mean(self.edges[:, None] * np.ones(len(rows)))
+            limited = law.limited_mean(self.edges[:, None] * np.ones(len(rows))).reshape(len(self.edges), -1)
             values = np.vstack([values, np.maximum(np.diff(limited, axis=0), 1e-300)])
         return values * rows.weights
 

@@ -14,7 +14,7 @@ import jax
 import platformdirs
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
-from ogive.data.writing import replacing
+from ogive.files.writing import replacing
 
 #: On a CPU the steps are so small that one thread runs them fastest, which this scheduler brings about.
 _OPTIONS: dict[str, dict[str, Any]] = {

@@ -59,10 +59,10 @@ class Allocator:
         for part in counts.Singles(policies.counts[rows], policies.payment[rows], keys[rows]).parts(len(self.pulls)):
             u, groups = self.lattice.own_u(part, slice(len(self.pulls))), self.book.group_of(part.groups)
             with np.errstate(all="ignore"):
-                change = part.counts._log_pgf(u * (1 + 1e-6)) - part.counts._log_pgf(u * (1 - 1e-6))
+                change = part.counts.log_pgf(u * (1 + 1e-6)) - part.counts.log_pgf(u * (1 - 1e-6))
                 # A jump of a whole turn in the logarithm is no change.
                 change = change.real + 1j * np.arcsin(np.sin(change.imag))
-                slope = np.nan_to_num(change / (2e-6 * u) - part.counts._mean())
+                slope = np.nan_to_num(change / (2e-6 * u) - part.counts.mean())
             ratio = part.payment / self.book.payment[groups]
             out[rows[done : (done := done + len(groups))]] = ratio * (slope * self.pulls[:, groups]).sum(axis=0).real
         return out

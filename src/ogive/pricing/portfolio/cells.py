@@ -36,22 +36,22 @@ class Cells:
 
     def __add__(self, other: "Cells") -> "Cells":
         level = max(self.level, other.level)
-        keys = np.hstack([cells._keys_at(level) for cells in (self, other)])
+        keys = np.hstack([cells.keys_at(level) for cells in (self, other)])
         return Cells(self.kind, level, keys, np.hstack([self.sums, other.sums])).pooled()
 
-    def _keys_at(self, level: int) -> Codes:
+    def keys_at(self, level: int) -> Codes:
         return np.vstack([self.keys[:4] >> (level - self.level), self.keys[4:]])
 
-    def _cells_at(self, level: int, step: int = 1) -> Any:
+    def cells_at(self, level: int, step: int = 1) -> Any:
         return _hashed(self.keys[:4, ::step] >> (level - self.level))
 
     def pooled(self) -> "Cells":
         level = self.level
         # A sample rules out most of the levels that are too fine.
         for step in (self.keys.shape[1] // (4 * _MOST_CELLS) + 1, 1):
-            while len(pd.unique(self._cells_at(level, step))) > _MOST_CELLS:
+            while len(pd.unique(self.cells_at(level, step))) > _MOST_CELLS:
                 level += 1
-        keys = self._keys_at(level)
+        keys = self.keys_at(level)
         codes, distinct = pd.factorize(_hashed(keys))
         some = np.empty(len(distinct), dtype=np.intp)
         some[codes] = np.arange(len(codes))
@@ -59,7 +59,7 @@ class Cells:
 
     @cached_property
     def _distinct(self) -> tuple[Codes, Any]:
-        return pd.factorize(self._cells_at(self.level))
+        return pd.factorize(self.cells_at(self.level))
 
     @property
     def cell(self) -> Codes:
@@ -68,15 +68,14 @@ class Cells:
 
     def cells_of(self, rows: "Cells") -> Codes:
         """The cell of each entry of some of the rows that were pooled here."""
-        return np.asarray(pd.Index(self._distinct[1]).get_indexer(pd.Index(rows._cells_at(self.level))))
+        return np.asarray(pd.Index(self._distinct[1]).get_indexer(pd.Index(rows.cells_at(self.level))))
 
     @cached_property
     def _typical(self) -> tuple[Distribution, Array, Array, Array]:
         """Each cell's average law, deductible and limit, and the stretch that gives its payment the right spread."""
         claims, paid, squares, *totals = (sum_by(self.cell, row) for row in self.sums)
         deductible, limit, *parameters = (total / claims for total in totals)
-        law = object.__new__(type(self.kind))
-        law._hold(**dict(zip(self.kind._fields, parameters, strict=True)))
+        law = self.kind.with_parameter_values(parameters)
         with np.errstate(all="ignore"):
             stretch = squares / paid * law.layer(deductible, limit) / mean_square(law, deductible, limit)
         return law, deductible, limit, np.where(np.isfinite(stretch) & (stretch > 0), stretch, 1.0)
@@ -86,10 +85,12 @@ class Cells:
         law, deductible, limit, stretch = self._typical
         bounded, amounts = np.isfinite(limit), amounts[:, None] / stretch
         with np.errstate(all="ignore"):
-            cut = np.where(bounded, law._stop_loss(deductible + np.where(bounded, limit, 0)), 0)
+            cut = np.where(bounded, law.stop_loss(deductible + np.where(bounded, limit, 0)), 0)
             at = deductible + np.minimum(amounts, limit)
-            both = np.stack([np.maximum(law._stop_loss(at) - cut, 0), law._sf(at) / stretch])
-            return floats(both * (amounts < limit) / np.maximum(law._stop_loss(deductible) - cut, 1e-300))
+            # With one cell, a law takes the column of amounts for a row.
+            excess, survival = law.stop_loss(at).reshape(at.shape), law.sf(at).reshape(at.shape)
+            both = np.stack([np.maximum(excess - cut, 0), survival / stretch])
+            return floats(both * (amounts < limit) / np.maximum(law.stop_loss(deductible) - cut, 1e-300))
 
 
 def _hashed(keys: Codes) -> Any:
@@ -100,7 +101,7 @@ def _hashed(keys: Codes) -> Any:
 
 
 def _plain_laws(sizes: Distribution) -> Iterator[tuple[Array, Distribution]]:
-    for weight, law in sizes._leaves() if isinstance(sizes, Mixture) else [(np.ones(1), sizes)]:
+    for weight, law in sizes.leaves() if isinstance(sizes, Mixture) else [(np.ones(1), sizes)]:
         if not isinstance(law, Empirical):
             yield weight, law
             continue
@@ -119,7 +120,7 @@ def entries(policies: Policies, groups: Codes) -> Iterator[tuple[Codes, Cells]]:
         with np.errstate(divide="ignore"):
             logs = [np.log(abs(x)).clip(-700, 700) for x in (law.mean(), law.std(), *terms)]
         keys = np.array([*(np.floor(x / _WIDTH) for x in logs), groups], dtype=np.int32)
-        parameters = (getattr(law, name) for name in law._fields)
+        parameters = law.parameter_values()
         with np.errstate(invalid="ignore"):
             sums = np.array(
                 [claims, paid, claims * mean_square(law, *terms), *(claims * x for x in (*terms, *parameters))]

@@ -38,7 +38,7 @@ class Singles:
     def excess(self, u: Any) -> Any:
         """K(u) less its linear term, with a column per policy."""
         with np.errstate(all="ignore"):
-            return self.counts._log_pgf(u) - self.counts._mean() * u
+            return self.counts.log_pgf(u) - self.counts.mean() * u
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def expand(policies: Policies, keys: Codes) -> tuple[Array, Array, Mask]:
 
     def fill(part: slice) -> None:
         with np.errstate(all="ignore"):
-            plain, logs = counts[part]._pgf_series(len(series)), series[:, part]
+            plain, logs = counts[part].pgf_series(len(series)), series[:, part]
             for k in range(len(series)):
                 logs[k] = plain[k] - sum((j + 1) * logs[j] * plain[k - 1 - j] for j in range(k)) / (k + 1)
 

@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 
 from ogive.arrays import NUMPY, Array, floats
-from ogive.data.levels import label
+from ogive.data.levels import free_name, label
 from ogive.data.rows import read_amount
 from ogive.data.table import as_table
-from ogive.data.writing import free_name, write_table, write_workbook
 from ogive.errors import DataError, listing
 from ogive.families import Link
 from ogive.families.links import LOG
+from ogive.files.writing import write_table, write_workbook
 from ogive.models import Model
 from ogive.pricing.rating import effects
 from ogive.pricing.rating.grid import OTHER, table_rows

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ogive.arrays import Array, Codes, Mask
-from ogive.data.grids import is_filled
 from ogive.data.numerals import holds_text, numbers_among
 from ogive.data.table import Table
 from ogive.errors import DataError
+from ogive.files.grids import is_filled
 
 _WORD = r"(?:grand |sub-?|sous-)?(?:total(?:s|e|en|es)?|totaal|sum|summe|somme|gesamt(?:summe|ergebnis)?|eindtotaal)"
 _LABEL = rf"\s*(?:.* )?{_WORD}(?:[ :].*)?"

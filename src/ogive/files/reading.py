@@ -15,14 +15,14 @@ from ogive.chunked import Local, positions, stream, total
 from ogive.data import partitions
 from ogive.data.arrow import untouched, with_exact_type
 from ogive.data.cells import Spelling, Unusable, as_levels, as_text, typed
-from ogive.data.delimited import read_delimited
 from ogive.data.folders import is_parquet
-from ogive.data.grids import Grid, folded
 from ogive.data.numerals import evident_decimal, holds_text
 from ogive.data.table import Table, Views, as_table
-from ogive.data.totals import Sheet
-from ogive.data.workbooks import WORKBOOKS, read_workbook
 from ogive.errors import DataError, listing, notice
+from ogive.files.delimited import read_delimited
+from ogive.files.grids import Grid, folded
+from ogive.files.totals import Sheet
+from ogive.files.workbooks import WORKBOOKS, read_workbook
 
 #: Parquet with more rows than this is read in chunks.
 LARGE_ROWS = 2_000_000

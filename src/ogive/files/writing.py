@@ -4,7 +4,7 @@ import json
 import math
 import os
 import secrets
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -214,8 +214,3 @@ def _fits_sheet(moment: date | time) -> bool:
     """A sheet has no time zones, nothing finer than a millisecond, and a calendar that is right from 1901."""
     is_coarse = getattr(moment, "microsecond", 0) % 1000 == 0
     return getattr(moment, "tzinfo", None) is None and getattr(moment, "year", 1901) > 1900 and is_coarse
-
-
-def free_name(name: str, taken: Collection[str]) -> str:
-    """The name of a column of figures, kept apart from the user's columns."""
-    return free_name(f"{name}_", taken) if name in taken else name

@@ -23,8 +23,8 @@ import pyarrow
 import pyarrow.csv
 from pyarrow import compute, parquet
 
-from ogive.data.grids import HEAD_ROWS, Grid, column_names, filled_rows, find_header, needless_if_empty, under_header
 from ogive.errors import DataError, listing
+from ogive.files.grids import HEAD_ROWS, Grid, column_names, filled_rows, find_header, needless_if_empty, under_header
 
 #: Text up to this size is held in memory, and beyond it is read in chunks.
 LARGE_TEXT = 100_000_000

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from ogive.data.cells import Unusable
-from ogive.data.grids import HEAD_ROWS, Grid, find_header, folded, under_header
 from ogive.errors import DataError, listing
+from ogive.files.grids import HEAD_ROWS, Grid, find_header, folded, under_header
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 #: A workbook is read whole, so this bounds its size, unpacked.
