@@ -9,8 +9,8 @@ import ogive as og
 from benchmarks.common import clock, read, split
 from ogive.comparison.contest import run_contest
 from ogive.comparison.plan import make_plan
+from ogive.data.frames import as_dataset
 from ogive.data.rows import Roles
-from ogive.data.table import as_table
 
 
 def french_counts():
@@ -69,7 +69,7 @@ def winners():
         if roles.response == "Total":
             parts = [part.assign(Total=read(name)["IDpol"].map(totals).fillna(0)) for part in parts]
         start = time.perf_counter()
-        contest = run_contest(make_plan(as_table(parts[0]), roles))
+        contest = run_contest(make_plan(as_dataset(parts[0]), roles))
         seconds, winner = time.perf_counter() - start, contest.winner
         table = og.compare({"winner": contest.models[winner or "glm"], "glm": contest.models["glm"]}, parts[1])
         gap, error = table["log_score"]["winner"] - table["log_score"]["glm"], table["log_score_se"].max()

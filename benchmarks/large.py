@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import ogive as og
-from ogive.chunked import Local
+from ogive.sources.workers import Threads
 
 FORMULA = "claims ~ s(age) + s(bonus) + s(vehicle_age) + fuel + cred(postcode)"
 LEVELS = 20_000
@@ -45,14 +45,14 @@ def written(folder, millions):
 
 
 def streamed(path):
-    passes, stream = [], Local.stream
+    passes, stream = [], Threads.stream
 
     def timed(*arguments):
         start = time.perf_counter()
         yield from stream(*arguments)
         passes.append((time.perf_counter() - start, free - shutil.disk_usage(tempfile.gettempdir()).free))
 
-    Local.stream, free = timed, shutil.disk_usage(tempfile.gettempdir()).free
+    Threads.stream, free = timed, shutil.disk_usage(tempfile.gettempdir()).free
     model = og.GLM(FORMULA, family="poisson", exposure="exposure").fit(path)
     og.save(model, Path(path).parent / "model.ogive")
     seconds, disk = np.transpose(passes)

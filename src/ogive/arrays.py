@@ -8,8 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from ogive.chunked import Chunked, total
-
 Array = NDArray[np.float64]
 Codes = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
@@ -75,33 +73,26 @@ def floats(values: object) -> Array:
     return np.asarray(values, dtype=np.float64)
 
 
+def constant(size: int, value: float) -> Array:
+    """One value for each row. It takes no memory."""
+    return np.ndarray(size, np.float64, np.float64(value).tobytes(), strides=(0,))
+
+
+def is_constant(values: Array) -> bool:
+    """Whether the array is held as one value."""
+    return values.strides == (0,) and len(values) > 0
+
+
 def dot(a: Array, b: Array) -> float:
-    if isinstance(a, Chunked) or isinstance(b, Chunked):
-        return total(dot, a, b)
     # BLAS would start threads of its own, which costs more than it saves beside ours.
     return float(np.einsum("i,i->", a, b))
 
 
 def sum_by(groups: Codes, values: Array, size: int = 0) -> Array:
     """The sum of the values in each group."""
-    if isinstance(groups, Chunked):
-        return total(sum_by, groups, values, size, merge=_padded_sum)
     return floats(np.bincount(groups, values, size))
 
 
-def _padded_sum(a: Array, b: Array) -> Array:
+def padded_sum(a: Array, b: Array) -> Array:
+    """Merges two results of `sum_by` that may end at different groups."""
     return np.pad(a, (0, max(len(b) - len(a), 0))) + np.pad(b, (0, max(len(a) - len(b), 0)))
-
-
-def extent(x: Array) -> tuple[float, float]:
-    """The lowest and the highest value that is not missing."""
-    if isinstance(x, Chunked):
-        return total(extent, x, merge=lambda a, b: (min(a[0], b[0]), max(a[1], b[1])))
-    return float(np.fmin.reduce(x, initial=np.inf)), float(np.fmax.reduce(x, initial=-np.inf))
-
-
-def moments(x: Array, weights: Array) -> tuple[float, float]:
-    """The weighted mean and standard deviation."""
-    mass = float(weights.sum())
-    mean = dot(x, weights) / mass
-    return mean, (dot((x - mean) ** 2, weights) / mass) ** 0.5

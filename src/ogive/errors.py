@@ -1,7 +1,7 @@
 """The errors and the warning that ogive raises."""
 
+import inspect
 import logging
-import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -44,8 +44,8 @@ def warn(message: str) -> None:
     if (messages := _collected.get()) is not None:
         messages.append(message)
         return
-    package, frame, level = str(Path(__file__).parent), sys._getframe(), 1
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
+    package, frame, level = str(Path(__file__).parent), inspect.currentframe(), 1
+    while frame and frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, FitWarning, stacklevel=level)
 

@@ -1,12 +1,11 @@
 """Whole fits side by side, through joblib: on threads, unless `joblib.parallel_config` names another back end."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import cloudpickle
 from joblib import Parallel, delayed, parallel
 
-from ogive.chunked import is_chunked
 from ogive.errors import collecting_warnings, warn
 from ogive.threads import as_worker, single_threaded_blas, usable_cores
 
@@ -16,13 +15,13 @@ R = TypeVar("R")
 _WORTH_THREADS = 2_000
 
 
-def side_by_side(work: Callable[[T], R], items: Sequence[T], rows: Any) -> list[R]:
-    """`work` on each item, in order. `rows` are the data: if they are chunked, each pass is spread already."""
+def side_by_side(work: Callable[[T], R], items: Sequence[T], rows: int | None) -> list[R]:
+    """`work` on each item, in order. `rows` are those in memory. With None, each pass is spread already."""
     backend, asked = parallel.get_active_backend(prefer="threads")
     # A forked copy of a process in which JAX has run can hang.
     here = isinstance(backend, parallel.ThreadingBackend | parallel.MultiprocessingBackend)
     threads = min(asked if asked and asked > 0 else usable_cores(), usable_cores())
-    if len(items) < 2 or is_chunked(rows) or (here and (threads == 1 or len(rows) < _WORTH_THREADS)):
+    if len(items) < 2 or rows is None or (here and (threads == 1 or rows < _WORTH_THREADS)):
         return [work(item) for item in items]
     if here:
         with single_threaded_blas():

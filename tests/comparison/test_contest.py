@@ -5,8 +5,8 @@ import pytest
 import ogive as og
 from ogive.comparison import contest
 from ogive.comparison.plan import make_plan
+from ogive.data.frames import as_dataset
 from ogive.data.rows import Roles
-from ogive.data.table import as_table
 
 
 @pytest.mark.parametrize(
@@ -27,12 +27,12 @@ from ogive.data.table import as_table
     ],
 )
 def test_the_family_identifiers_and_leaks_of_real_files(real, name, roles, family, left_out):
-    plan = make_plan(as_table(real(name)), roles)
+    plan = make_plan(as_dataset(real(name)), roles)
     assert (plan.family, set(plan.left_out)) == (family, left_out)
 
 
 def test_a_leak_is_used_only_if_the_formula_lists_it():
-    table = as_table(og.datasets.simulate_motor(3000))
+    table = as_dataset(og.datasets.simulate_motor(3000))
     assert "amount" not in make_plan(table, Roles("claims", "exposure"), ". - age").formula
     assert make_plan(table, Roles("claims", "exposure"), ". + amount").formula.endswith("+ amount")
 
@@ -66,13 +66,13 @@ def test_deaths_with_exposure_have_a_winner(ends_at_death):
     age = generator.integers(20, 100, 8000)
     life = generator.exponential(1 / (0.0002 * np.exp(0.105 * (age - 20))))
     lives = pd.DataFrame({"age": age, "years": np.minimum(life, 1) if ends_at_death else 1, "death": life < 1})
-    result = contest.run_contest(make_plan(as_table(lives), Roles("death", "years")), ["baseline", "glm"])
+    result = contest.run_contest(make_plan(as_dataset(lives), Roles("death", "years")), ["baseline", "glm"])
     assert (result.winner, result.plan.family) == ("glm", "poisson" if ends_at_death else "binomial")
 
 
 def test_amounts_in_whole_thousands_are_scored_to_the_nearest_one():
     sizes = pd.DataFrame({"y": np.ceil(np.random.default_rng(0).lognormal(1.2, 1.3, 2000))})
-    scores = contest.run_contest(make_plan(as_table(sizes), Roles("y")), ["glm", "mdn"]).table["log_score"]
+    scores = contest.run_contest(make_plan(as_dataset(sizes), Roles("y")), ["glm", "mdn"]).table["log_score"]
     assert abs(scores["mdn"] - scores["glm"]) < 0.3
 
 
@@ -84,7 +84,7 @@ def test_the_baseline_wins_a_tie_only_if_the_training_rows_agree():
 
 def test_one_failure_does_not_lose_the_others(monkeypatch):
     monkeypatch.setattr(og.BoostedTrees, "_fit", lambda *_: 1 / 0)
-    plan = make_plan(as_table(og.datasets.simulate_houses(5000)), Roles("price"))
+    plan = make_plan(as_dataset(og.datasets.simulate_houses(5000)), Roles("price"))
     result = contest.run_contest(plan, ["baseline", "glm", "trees"])
     assert (list(result.table.index), list(result.failures), result.winner) == (["baseline", "glm"], ["trees"], "glm")
     assert contest.run_contest(plan, time_budget=0).skipped == ["trees", "mdn", "cann", "lasso", "stack"]
@@ -96,6 +96,6 @@ def test_rare_levels_and_missing_values_stay_in_training():
         {"g": ["a"] * 180 + [f"r{i}" for i in range(20)], "x": [np.nan, *range(199)], "y": generator.normal(size=200)}
     )
     for seed in range(10):
-        held = make_plan(as_table(data), Roles("y"), "g + x", random_state=seed).held_out
+        held = make_plan(as_dataset(data), Roles("y"), "g + x", random_state=seed).held_out
         assert held.sum() > 30
         assert not held[[0, *range(180, 200)]].any()

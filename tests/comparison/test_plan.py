@@ -7,8 +7,8 @@ import pytest
 import ogive as og
 from ogive.comparison.candidates import fit_to_all
 from ogive.comparison.plan import make_plan
+from ogive.data.frames import as_dataset
 from ogive.data.rows import Roles
-from ogive.data.table import as_table
 
 N = 3000
 r = np.random.default_rng(0)
@@ -23,7 +23,7 @@ DAY, MONTHS = r.integers(1500, size=N), r.geometric(0.2, N)
 
 
 def plan_of(columns, exposure=None, **options):
-    return make_plan(as_table(pd.DataFrame({"age": AGE} | columns)), Roles("y", exposure), holds_out=False, **options)
+    return make_plan(as_dataset(pd.DataFrame({"age": AGE} | columns)), Roles("y", exposure), holds_out=False, **options)
 
 
 LEAKS = {

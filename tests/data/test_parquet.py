@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from pyarrow import parquet
 
 import ogive as og
-from ogive.data.table import as_table
+from ogive.data.frames import as_dataset
 
 generator = np.random.default_rng(0)
 BOOK = pd.DataFrame({"x": generator.normal(size=90), "y": generator.poisson(3, 90)})
@@ -25,13 +25,13 @@ def test_every_file_of_a_folder_is_read(tmp_path):
     (folder / "latest.parquet").symlink_to(folder / "b.c000")
     (folder / "README.md").write_text("notes")
     (folder / "_SUCCESS").touch()
-    assert len(as_table(folder)) == 90
+    assert len(as_dataset(folder)) == 90
     (folder / "d.c000").write_text("cut short")
     with pytest.raises(og.DataError, match=r"d\.c000"):
-        as_table(folder)
+        as_dataset(folder)
     (folder / "k=1").symlink_to(tmp_path / "unmounted")
     with pytest.raises(og.DataError, match="k=1 is a link that leads nowhere"):
-        as_table(folder)
+        as_dataset(folder)
 
 
 @pytest.mark.parametrize("inside", ["", "k=1"])
@@ -39,7 +39,7 @@ def test_a_delta_table_is_refused(tmp_path, inside):
     BOOK.assign(k=1).to_parquet(tmp_path, partition_cols=["k"])
     (tmp_path / "_delta_log").mkdir()
     with pytest.raises(og.DataError, match="Delta"):
-        as_table(tmp_path / inside)
+        as_dataset(tmp_path / inside)
 
 
 @pytest.mark.parametrize(
@@ -76,4 +76,4 @@ def test_sparks_last_day_is_in_9999(tmp_path):
     parquet.write_table(
         pa.table({"end": [datetime(9999, 12, 31)]}), tmp_path / "s.pq", use_deprecated_int96_timestamps=True
     )
-    assert_allclose(as_table(tmp_path / "s.pq").in_memory().numbers("end"), 10_000, atol=0.01)
+    assert_allclose(as_dataset(tmp_path / "s.pq").in_memory().numbers("end"), 10_000, atol=0.01)

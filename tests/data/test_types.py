@@ -9,14 +9,14 @@ from models.makers import each_model
 from numpy.testing import assert_allclose
 
 import ogive as og
-from ogive.data.table import as_table
+from ogive.data.frames import as_dataset
 
 
 @pytest.mark.parametrize(
     "frame", [pa.Table.from_pandas, pl.from_pandas, lambda own: pa.table(own).to_pandas(types_mapper=pd.ArrowDtype)]
 )
 def test_the_nulls_of_a_dictionary_stay_missing(frame):
-    factor = as_table(frame(pd.DataFrame({"g": pd.Categorical(["a", None, "b"])}))).factor("g")
+    factor = as_dataset(frame(pd.DataFrame({"g": pd.Categorical(["a", None, "b"])}))).factor("g")
     assert [factor.levels[code] for code in factor.codes] == ["a", None, "b"]
 
 
@@ -41,7 +41,7 @@ def test_true_is_one(make, kinds):
     ],
 )
 def test_durations_are_days_and_periods_and_dates_are_years(column, expected):
-    table = as_table({"x": column})
+    table = as_dataset({"x": column})
     assert table.is_numeric("x")
     assert_allclose(table.numbers("x"), [expected, np.nan], atol=0.01)
 

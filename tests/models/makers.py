@@ -27,9 +27,25 @@ MAKERS = {
 }
 
 
+def tempered(formula, **arguments):
+    """It rescales logits, so it takes part only in the tests that a binomial response can run."""
+    return og.TemperatureScaled(og.GLM(formula, **arguments))
+
+
 def each_model(*without):
     chosen = {name: maker for name, maker in MAKERS.items() if name not in without}
     return pytest.mark.parametrize("make", chosen.values(), ids=chosen)
+
+
+def each_model_of(*families, without=None):
+    """Each model with each family, and temperature scaling with the binomial."""
+    cases = [
+        pytest.param(make, own, id=f"{own}-{name}")
+        for own in families
+        for name, make in MAKERS.items()
+        if name != without
+    ]
+    return pytest.mark.parametrize(("make", "family"), [*cases, pytest.param(tempered, "binomial", id="tempered")])
 
 
 def book(copies=1):

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from models.makers import MAKERS, QUICK, book, each_model
+from models.makers import MAKERS, QUICK, book, each_model, each_model_of, tempered
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.base import clone
@@ -30,12 +30,16 @@ FAMILIES = [
 COUNTS = {"family": "poisson", "exposure": "e"}
 
 
+def size_of(family):
+    return 1 if family == "binomial" else 10
+
+
 def portfolio(family="poisson", rows=400, seed=0):
     """Data from the family itself, with the true expected total in `truth`."""
     generator = np.random.default_rng(seed)
     data = pd.DataFrame({"g": generator.choice(list("abc"), rows), "x": generator.uniform(0, 1, rows)})
     data["e"] = generator.integers(1, 5, rows) / (1 if family == "binomial" else 2)
-    rate = data["g"].map({"a": 0.15, "b": 0.3, "c": 0.6}).to_numpy() * (1 if family == "binomial" else 10)
+    rate = data["g"].map({"a": 0.15, "b": 0.3, "c": 0.6}).to_numpy() * size_of(family)
     law = og.families.family_named(family).law(
         rate, {"inverse_gaussian": 0.05, "tweedie": 1.5}.get(family, 0.2), data["e"].to_numpy(), 1.0
     )
@@ -48,11 +52,10 @@ def test_every_model_is_listed():
         for name in og.models.__all__
         if isinstance(value := getattr(og, name), type) and issubclass(value, og.Model)
     }
-    assert public - {og.Model, og.TemperatureScaled} == {type(make("y ~ g")) for make in MAKERS.values()}
+    assert public - {og.Model} == {type(make("y ~ g")) for make in (*MAKERS.values(), tempered)}
 
 
-@each_model()
-@pytest.mark.parametrize("family", FAMILIES)
+@each_model_of(*FAMILIES)
 def test_each_family_is_learnt_with_exposure(make, family):
     data, fresh = portfolio(family), portfolio(family, 2000, seed=1)
     model = make("y ~ g + x", family=family, exposure="e").fit(data)
@@ -65,10 +68,10 @@ def test_each_family_is_learnt_with_exposure(make, family):
     assert_allclose(model.predict(data).sum(), data["y"].sum(), rtol=0.02)
 
 
-@each_model()
-def test_any_frame_in_any_order_gives_the_same_result(make):
-    data = portfolio()
-    model = make("y ~ g + x", **COUNTS).fit(data)
+@each_model_of("poisson")
+def test_any_frame_in_any_order_gives_the_same_result(make, family):
+    data = portfolio(family)
+    model = make("y ~ g + x", family=family, exposure="e").fit(data)
     expected = model.predict(data)
     shuffled = data[data.columns[::-1]].astype({"g": pd.CategoricalDtype(list("zcab"))})
     for frame in (
@@ -133,8 +136,7 @@ def test_an_offset_is_on_the_link_scale(make):
     data = portfolio().eval("log_e = log(e)")
     model = make("y ~ g + x", family="poisson", offset="log_e").fit(data)
     assert_allclose(model.predict(data.eval("log_e = log_e + log(2)")), 2 * model.predict(data))
-    if not isinstance(model, og.Credibility):
-        assert np.mean(abs(model.predict(data) / data["truth"] - 1)) < 0.15
+    assert np.mean(abs(model.predict(data) / data["truth"] - 1)) < 0.15
 
 
 @each_model()
@@ -180,61 +182,69 @@ def test_a_bad_cell_is_named(make, family, column, value, cause):
         make("y ~ g + x", family=family, exposure="e").fit(data)
 
 
+@pytest.mark.parametrize(
+    ("column", "value", "cause"), [("y", np.nan, "missing"), ("y", 9, "exceeds"), ("e", -1, "negative")]
+)
+def test_temperature_scaling_names_a_bad_cell(column, value, cause):
+    test_a_bad_cell_is_named(tempered, "binomial", column, value, cause)
+
+
 @each_model()
 def test_a_negative_weight_is_named(make):
     with pytest.raises(og.DataError, match=r"Column 'e' is negative in 400 rows \(row 0: -1"):
         make("y ~ g", weights="e").fit(portfolio().assign(e=-1))
 
 
-@each_model()
-def test_rows_with_no_exposure_change_nothing(make):
-    data = portfolio("gamma")
+@each_model_of("gamma")
+def test_rows_with_no_exposure_change_nothing(make, family):
+    data = portfolio(family)
     padded = pd.concat([data, data[:3].assign(e=0, y=0, g="new")], ignore_index=True)
-    plain, model = (make("y ~ g + x", family="gamma", exposure="e").fit(frame) for frame in (data, padded))
-    assert_allclose(
-        model.predict(padded), [*plain.predict(data), 0, 0, 0], rtol=0.1 if isinstance(model, og.Stack) else 1e-9
-    )
+    plain, model = (make("y ~ g + x", family=family, exposure="e").fit(frame) for frame in (data, padded))
+    assert_allclose(model.predict(padded), [*plain.predict(data), 0, 0, 0], rtol=1e-9)
     assert_array_equal(model.predict_distribution(padded).ppf(0.99)[-3:], 0)
     assert_allclose(model.score(padded), model.score(data))
 
 
-@each_model("credibility")
+# Rating a new level at its complement is what Credibility is for: the next test holds it to that.
+@each_model_of("poisson", without="credibility")
 @pytest.mark.parametrize(("level", "shown"), [("z", "'z'"), ("B", "'B'"), (None, "null")])
-def test_an_unseen_level_is_named(make, level, shown):
-    model = make("y ~ g", **COUNTS).fit(portfolio())
+def test_an_unseen_level_is_named(make, family, level, shown):
+    model = make("y ~ g", family=family, exposure="e").fit(portfolio(family))
     with pytest.raises(og.DataError, match=f"Column 'g'.*row 1: .*{shown}"):
         model.predict(pd.DataFrame({"g": ["a", level], "e": 1}))
 
 
-@each_model()
-def test_a_new_level_of_a_credibility_term_gets_a_middling_rate(make):
-    model = make("y ~ cred(g)", **COUNTS).fit(portfolio())
+@each_model_of("poisson")
+def test_a_new_level_of_a_credibility_term_gets_a_middling_rate(make, family):
+    model = make("y ~ cred(g)", family=family, exposure="e").fit(portfolio(family))
     low, new, high = model.predict_rate(pd.DataFrame({"g": ["a", "z", "c"]}))
     assert 1.2 * low < new < high / 1.2
     with pytest.raises(og.DataError, match="Column 'g' is missing"):
         model.predict_rate(pd.DataFrame({"g": ["a", None]}))
 
 
-@each_model()
-def test_codes_are_the_same_levels_as_integers_floats_or_text(make):
-    data = portfolio().assign(g=lambda frame: frame["g"].map({"a": 1, "b": 2, "c": 3}))
-    model = make("y ~ C(g)", **COUNTS).fit(data)
+@each_model_of("poisson")
+def test_codes_are_the_same_levels_as_integers_floats_or_text(make, family):
+    data = portfolio(family, 1600).assign(g=lambda frame: frame["g"].map({"a": 1, "b": 2, "c": 3}))
+    model = make("y ~ C(g)", family=family, exposure="e").fit(data)
     for codes in ([1.0, 2.0, 3.0], ["1", "2", "3"], pd.Categorical([1, 2, 3], [3, 1, 2])):
-        assert_allclose(model.predict_rate(pd.DataFrame({"g": codes})), [1.5, 3, 6], rtol=0.15)
+        assert_allclose(
+            model.predict_rate(pd.DataFrame({"g": codes})), np.array([0.15, 0.3, 0.6]) * size_of(family), rtol=0.15
+        )
 
 
-@each_model("credibility")
-def test_missing_covariates_are_modelled_if_training_had_them(make):
-    data = portfolio(rows=800)
+@each_model_of("poisson")
+def test_missing_covariates_are_modelled_if_training_had_them(make, family):
+    data = portfolio(family, rows=800)
     holes = data.assign(x=data["x"].mask(data["g"] == "c"), g=data["g"].mask(data["g"] == "c"))
     for column in "xg":
-        rates = make(f"y ~ {column}", **COUNTS).fit(holes).predict_rate(holes)
-        assert_allclose(rates[data["g"] == "c"], 6, rtol=0.1)
+        rates = make(f"y ~ {column}", family=family, exposure="e").fit(holes).predict_rate(holes)
+        assert_allclose(rates[data["g"] == "c"], 0.6 * size_of(family), rtol=0.1)
     with pytest.raises(og.DataError, match="Column 'x' is missing"):
-        make("y ~ x", **COUNTS).fit(data).predict(holes)
+        make("y ~ x", family=family, exposure="e").fit(data).predict(holes)
 
 
-@each_model("credibility")
+@each_model()
 @pytest.mark.parametrize(
     "values", [(200_000, 900_000), (20240101, 20240102), (1e-6, 2e-6), pd.to_datetime(["2024-01-01", "2024-01-02"])]
 )
@@ -244,6 +254,7 @@ def test_a_relativity_is_found_whatever_the_size_of_x(make, values):
     assert_allclose(high / low, 3, rtol=0.1)
 
 
+# Credibility has no curves: it refuses s(), as its own tests show.
 @each_model("credibility")
 def test_curves_are_flat_outside_the_training_range(make):
     generator = np.random.default_rng(0)
@@ -279,11 +290,14 @@ def test_a_constant_response_is_refused(make, family, value):
         make("y ~ g", family=family).fit(portfolio().assign(y=value))
 
 
-@each_model("trees")
-def test_a_pickle_holds_no_rows(make):
-    small, large = (make("y ~ cred(g) + s(x)", **COUNTS).fit(portfolio(rows=rows)) for rows in (6000, 60_000))
+@each_model_of("poisson", without="trees")
+def test_a_pickle_holds_no_rows(make, family):
+    small, large = (
+        make("y ~ cred(g) + s(x)", family=family, exposure="e").fit(portfolio(family, rows=rows))
+        for rows in (6000, 60_000)
+    )
     assert len(pickle.dumps(large)) < len(pickle.dumps(small)) + 54_000
-    assert_array_equal(pickle.loads(pickle.dumps(large)).predict(portfolio()), large.predict(portfolio()))
+    assert_array_equal(pickle.loads(pickle.dumps(large)).predict(portfolio(family)), large.predict(portfolio(family)))
 
 
 def test_pickled_trees_hold_no_rows():

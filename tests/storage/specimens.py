@@ -30,7 +30,9 @@ def book(rows=600):
         "amount": np.where(i % 5 == 0, 1204, 40 * age * np.exp(3 * wave**3) + i * 11 % 113 * 20),
     }
     data = pd.DataFrame(columns, pd.bdate_range("2020-01-01", periods=rows))
-    return data.assign(claimed=data["claims"] > 0, losses=data["claims"] * data["amount"])
+    return data.assign(
+        claimed=data["claims"] > 0, losses=data["claims"] * data["amount"], day=data.index, shift=wave / 9
+    )
 
 
 def glm():
@@ -59,10 +61,18 @@ def specimens():
         "mc_dropout": og.MCDropout(og.Network("amount ~ age", dropout=0.2, **QUICK), 3),
         "stack": og.Stack({"flat": og.GLM("claims ~ 1", **COUNTS), "glm": counts}),
         "temperature_scaled": og.TemperatureScaled(og.GLM("claimed ~ age", family="binomial")),
+        "dated": og.GLM(
+            "claims ~ s(day, k=5) + s(power, monotone='increasing') + cred(zone, slope=age)",
+            offset="shift",
+            base=counts,
+        ),
+        "mdn_with_zeros": og.MDN("losses ~ age + day", components=2, exposure="exposure", offset="shift", **QUICK),
+        "cann_with_dispersion": og.CANN(severity(), dispersion="network", **QUICK),
         "autoregression": og.Autoregression(lags=2, season="weekday", target="amount"),
     }
     fitted = {name: model.fit(data) for name, model in models.items()}
-    return fitted | {"tariff": og.Tariff(fitted["glm"], fitted["double_glm"])}
+    surrogate = og.surrogate(fitted["boosted_trees"], data, "age")
+    return fitted | {"surrogate": surrogate, "tariff": og.Tariff(fitted["glm"], fitted["double_glm"])}
 
 
 def answers(model):

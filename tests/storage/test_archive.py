@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
@@ -14,8 +16,10 @@ from sklearn.model_selection import KFold
 from storage.specimens import answers, book, glm, specimens
 
 import ogive as og
+from ogive.storage import upgrade
 from ogive.storage.archive import VERSION
-from ogive.storage.kinds import ESTIMATORS, RECORDS
+from ogive.storage.kinds import ESTIMATORS, KINDS
+from ogive.storage.schema import SCHEMA
 
 HERE = Path(__file__).parent
 
@@ -28,6 +32,14 @@ def python(code):
 def manifest_of(path):
     with zipfile.ZipFile(path) as archive:
         return json.loads(archive.read("manifest.json"))
+
+
+def edited(source, target, edit):
+    edit(manifest := manifest_of(source))
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as new:
+        for name in old.namelist():
+            new.writestr(name, json.dumps(manifest) if name == "manifest.json" else old.read(name))
+    return target
 
 
 @pytest.fixture
@@ -57,21 +69,73 @@ assert "jax" not in sys.modules"""
 def test_the_files_of_every_format_version_still_open(version):
     folder = HERE / f"version_{version}"
     for name, expected in json.loads((folder / "answers.json").read_text()).items():
-        assert_allclose(answers(og.load(folder / f"{name}.ogive")), expected, rtol=1e-8, atol=1e-12, err_msg=name)
+        assert_allclose(answers(og.load(folder / f"{name}.ogive")), expected, rtol=1e-9, atol=1e-12, err_msg=name)
 
 
-def test_the_current_files_cover_every_kind_with_the_fields_written_today(tmp_path):
-    def shapes(paths):
-        return {(r["kind"], name) for path in paths for r in manifest_of(path)["records"] for name in r["fields"]}
+def test_the_stored_files_have_every_kind_and_only_optional_fields_are_added_to_them():
+    stored = [
+        record for path in (HERE / f"version_{VERSION}").glob("*.ogive") for record in manifest_of(path)["records"]
+    ]
+    assert {record["kind"] for record in stored} - {"array", "dict", "tuple"} == set(SCHEMA) == set(KINDS)
+    for record in (record for record in stored if record["kind"] in SCHEMA):
+        fields = SCHEMA[record["kind"]]
+        assert {name for name in fields if not fields[name].endswith("?")} <= set(record["fields"]) <= set(fields)
+    public = {kind for kind in vars(og.models).values() if isinstance(kind, type) and issubclass(kind, og.Model)}
+    assert public - set(ESTIMATORS.values()) == {og.Model}
 
-    for name, model in specimens().items():
-        og.save(model, tmp_path / name)
-    kept = shapes((HERE / f"version_{VERSION}").glob("*.ogive"))
-    assert kept == shapes(tmp_path.iterdir()), "The format has changed: raise VERSION and add a migration."
-    assert {kind for kind, _ in kept} >= {*ESTIMATORS, *RECORDS}
-    assert {kind for kind in vars(og.models).values() if isinstance(kind, type) and issubclass(kind, og.Model)} - set(
-        ESTIMATORS.values()
-    ) == {og.Model}
+
+def test_the_manual_describes_every_field():
+    rows = re.findall(r"^\| `(\w+)` \| (.*) \|$", (HERE.parents[1] / "docs" / "model-file.md").read_text("utf-8"), re.M)
+    described = {kind: set(re.findall(r"`(\w+)`", text)) for kind, text in rows}
+    assert [(kind, name) for kind, fields in SCHEMA.items() for name in fields if name not in described[kind]] == []
+
+
+def test_the_upgrade_imports_no_class_of_a_model():
+    imported = re.findall(r"^from (ogive\S*)", Path(upgrade.__file__).read_text("utf-8"), re.M)
+    assert imported == ["ogive.storage.records"]
+
+
+def test_a_new_optional_argument_leaves_stored_files_readable(monkeypatch):
+    class Later(og.GLM):
+        def __init__(self, formula=None, *, groups=None, **others):
+            super().__init__(formula, **others)
+            self.groups = groups
+
+        get_params = lambda self, deep=True: og.GLM.get_params(og.GLM(self.formula), deep)  # noqa: E731
+
+    expected = answers(og.load(HERE / "version_1" / "glm.ogive"))
+    monkeypatch.setitem(ESTIMATORS, "glm", Later)
+    for version in range(1, VERSION + 1):
+        model = og.load(HERE / f"version_{version}" / "glm.ogive")
+        assert model.groups is None
+        assert_allclose(answers(model), expected, rtol=1e-6, atol=1e-9)
+
+
+def test_only_the_arguments_and_the_fit_are_saved(saved):
+    model, before = glm().fit(book()), saved.read_bytes()
+    model.rows = book()
+    with sklearn.config_context(enable_metadata_routing=True):
+        og.save(model.set_fit_request(sample_weight=True), saved)
+    assert saved.read_bytes() == before
+
+
+def test_what_a_user_had_set_on_a_model_in_format_1_is_still_there(tmp_path):
+    path = edited(
+        HERE / "version_1" / "glm.ogive", tmp_path / "new", lambda m: first(m, "glm")["fields"].update(filed=[2026])
+    )
+    assert og.load(path).filed == [2026]
+
+
+def test_predictions_follow_the_constants_in_the_file(tmp_path):
+    for name, kind, change in (("network", "net", {"bound": 0.01}), ("mdn", "mixture_limits", {"least_shape": 9})):
+        old = HERE / f"version_{VERSION}" / f"{name}.ogive"
+
+        def edit(manifest, kind=kind, change=change):
+            for record in (record for record in manifest["records"] if record["kind"] == kind):
+                record["fields"].update(change)
+
+        laws = [og.load(path).predict_distribution(book(9)) for path in (old, edited(old, tmp_path / "new", edit))]
+        assert not np.allclose(laws[0].var(), laws[1].var(), rtol=1e-3)
 
 
 def test_a_save_that_is_killed_halfway_leaves_the_earlier_file(saved):
@@ -123,20 +187,18 @@ def first(manifest, kind):
         (lambda m: first(m, "array")["fields"].update(dtype="|O"), "unknown type"),
         (lambda m: first(m, "array")["fields"].update(shape=[10**12]), "does not have the shape"),
         (lambda m: first(m, "sparse")["fields"]["shape"].__setitem__(1, 1), "damaged"),
-        (lambda m: first(m, "glm")["fields"].update(predict=1), "not data"),
+        (lambda m: first(m, "model")["fields"].update(predict=1), "unknown field model.predict.*later ogive"),
+        (lambda m: first(m, "posterior")["fields"].update(scale="1"), "posterior.scale is not of the type number"),
+        (lambda m: first(m, "spline")["fields"].pop("knots"), "lacks spline.knots"),
+        (lambda m: first(m, "model_matrix")["fields"]["terms"].pop(), "coefficients do not fit"),
+        (lambda m: first(m, "levels")["fields"]["levels"].pop(), "cells do not fit"),
+        (lambda m: first(m, "term")["fields"].update(spec=first(m, "term")["fields"]["kept"]), "term.spec is not"),
         (lambda m: m.update(padding=" " * 30_000_000), "times its size"),
     ],
 )
 def test_an_edited_file_gets_a_clear_error(saved, edit, message):
-    edit(manifest := manifest_of(saved))
-    with (
-        zipfile.ZipFile(saved) as old,
-        zipfile.ZipFile(path := saved.with_name("new"), "w", zipfile.ZIP_DEFLATED) as new,
-    ):
-        for name in old.namelist():
-            new.writestr(name, json.dumps(manifest) if name == "manifest.json" else old.read(name))
     with pytest.raises(og.DataError, match=message):
-        og.load(path)
+        og.load(edited(saved, saved.with_name("new"), edit))
 
 
 def test_a_flipped_bit_or_a_cut_never_gives_other_numbers(saved):

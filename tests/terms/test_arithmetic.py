@@ -10,8 +10,8 @@ import ogive as og
 from ogive.comparison.contest import run_contest
 from ogive.comparison.plan import make_plan
 from ogive.data import partitions
+from ogive.data.frames import as_dataset
 from ogive.data.rows import Roles
-from ogive.data.table import as_table
 
 generator = np.random.default_rng(0)
 BOOK = pd.DataFrame({"x": generator.uniform(0, 3, 900), "z": generator.integers(1, 6, 900)})
@@ -86,7 +86,7 @@ def test_years_and_days_are_not_added():
 
 
 def test_every_candidate_takes_the_formulas_arithmetic_and_offset():
-    plan = make_plan(as_table(BOOK), Roles("y"), "I(x^2) + log(z + 1) + factor(x > 1) + (1 | g) + offset(log(e))")
+    plan = make_plan(as_dataset(BOOK), Roles("y"), "I(x^2) + log(z + 1) + factor(x > 1) + (1 | g) + offset(log(e))")
     contest = run_contest(plan, ["baseline", "glm", "lasso", "trees", "cann"])
     assert not contest.failures
     for model in contest.models.values():

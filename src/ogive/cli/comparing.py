@@ -16,12 +16,12 @@ from ogive.comparison.plan import Plan, make_plan
 from ogive.comparison.table import Competitor
 from ogive.data.rows import Roles
 from ogive.data.sampling import sample_rows
-from ogive.data.table import Table, as_table
+from ogive.data.table import Dataset, Table
 from ogive.errors import DataError
 from ogive.files.reading import answering_to, find_column
 from ogive.storage import save
 from ogive.terms.formula import offset_in, parse, split_formula
-from ogive.terms.offsets import combined_offset, offset_columns
+from ogive.terms.offsets import offset_columns
 
 #: Of a file that is read in chunks, about this many rows are compared on.
 _SAMPLE = 2_000_000
@@ -31,7 +31,7 @@ def demo(given: Arguments) -> None:
     check_outputs({"--report": (given.report, PAGES)}, [])
     claims = datasets.simulate_claims(random_state=given.seed)
     tell(f"{len(claims):,} simulated motor claims. The row 'truth' is the law that made them: the score to aim for.")
-    plan = make_plan(as_table(claims), Roles("amount"), random_state=given.seed)
+    plan = make_plan(Table.of(claims), Roles("amount"), random_state=given.seed)
     _show(_contest(plan, given, {"truth": datasets.true_claim_size(claims[plan.held_out])}), given)
 
 
@@ -65,7 +65,7 @@ def fit(given: Arguments) -> None:
     print(f"Saved {name} to {given.output}")
 
 
-def _read(given: Arguments) -> tuple[Table, Roles]:
+def _read(given: Arguments) -> tuple[Dataset, Roles]:
     """The formula's names match the columns as loosely as those of the options do."""
     table, roles = read_with_roles(given)
     if given.formula is None:
@@ -73,14 +73,13 @@ def _read(given: Arguments) -> tuple[Table, Roles]:
     response, right = split_formula(given.formula)
     if find_column(table, response) == roles.response:
         given.formula = right
-    return answering_to(
-        table, [*parse(f"~ {right}").columns, *offset_columns(combined_offset(None, offset_in(right)))]
-    ), roles
+    named = [*parse(f"~ {right}").columns, *offset_columns(Roles(roles.response, offset_formula=offset_in(right)))]
+    return answering_to(table, named), roles
 
 
-def _plan(table: Table, roles: Roles, given: Arguments, prices: str | None, holds_out: bool = True) -> Plan:
+def _plan(table: Dataset, roles: Roles, given: Arguments, prices: str | None, holds_out: bool = True) -> Plan:
     table = table.reserving([] if prices is None else [prices])
-    some = table if table.is_in_memory else sample_rows(table, _SAMPLE if holds_out else _SAMPLE // 8, given.seed)
+    some = table if isinstance(table, Table) else sample_rows(table, _SAMPLE if holds_out else _SAMPLE // 8, given.seed)
     if len(some) < len(table):
         tell(f"Choosing on a random {len(some):,} of the {len(table):,} rows.")
     test_column = find_column(table, given.test_column)

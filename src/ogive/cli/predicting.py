@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ogive.chunked import stream
 from ogive.cli.outputs import check_outputs
 from ogive.cli.printing import progress
 from ogive.cli.reading import Arguments, read
 from ogive.data.levels import free_name
-from ogive.data.table import Table
+from ogive.data.table import Dataset, Table
 from ogive.errors import DataError
 from ogive.files.reading import answering_to
 from ogive.files.writing import TABLE_SUFFIXES, write_delimited, write_table
@@ -29,7 +28,7 @@ def predict(given: Arguments) -> None:
     if not isinstance(model, Model):
         use = "ogive price --tariff" if hasattr(model, "severity") else "its simulate method, in Python"
         raise DataError(f"{given.model} holds a {type(model).__name__}, not a model of rows. Use {use}.")
-    table = read(given, model._columns())
+    table = read(given, model.fitted_.columns)
 
     def columns(part: Table) -> dict[str, Any]:
         if not levels and not layers:
@@ -38,18 +37,18 @@ def predict(given: Arguments) -> None:
         added = {"mean": law.mean()} | {f"quantile_{p:.10g}": law.ppf(p) for p in levels}
         return added | {name: law.layer(*terms) for name, terms in layers.items()}
 
-    write_beside(table, model._columns(), columns, given.output)
+    write_beside(table, model.fitted_.columns, columns, given.output)
 
 
 def write_beside(
-    table: Table, needed: list[str], columns: Callable[[Table], Mapping[str, Any]], output: Path | None
+    table: Dataset, needed: list[str], columns: Callable[[Table], Mapping[str, Any]], output: Path | None
 ) -> None:
     """Write the file's own columns and then new ones, a chunk at a time."""
     has_types = output is not None and output.suffix.lower() in (".xlsx", ".parquet", ".pq")
     names = table.names
 
     def extended(part: Table) -> pd.DataFrame:
-        shown = answering_to(part, needed)
+        shown = answering_to(part, needed).in_memory()
         pieces = [
             pd.DataFrame(columns(shown.take(rows) if len(part) > 200_000 else shown))
             for rows in ranges(0, len(part), 200_000)
@@ -62,7 +61,7 @@ def write_beside(
 
     def parts(update: Callable[[str, float], None]) -> Iterator[pd.DataFrame]:
         done = 0
-        for frame in stream(extended, table):
+        for frame in table.batches().stream(extended):
             update("Writing", (done := done + len(frame)) / max(len(table), 1))
             yield frame
 

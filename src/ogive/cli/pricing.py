@@ -9,7 +9,7 @@ from ogive.cli.outputs import PAGES, check_outputs
 from ogive.cli.predicting import write_beside
 from ogive.cli.printing import print_json, progress, records, tell
 from ogive.cli.reading import Arguments, how_it_ran, read
-from ogive.data.table import Table
+from ogive.data.table import Dataset
 from ogive.errors import DataError
 from ogive.files.reading import answering_to, find_column
 from ogive.files.writing import TABLE_SUFFIXES
@@ -27,7 +27,7 @@ def price(given: Arguments) -> None:
     }
     check_outputs(outputs, [given.file, given.frequency, given.severity, given.tariff])
     tariff, loading = _tariff(given), Loading(given.loading, given.std_loading, given.cost_of_capital, given.level)
-    needed = [*tariff.frequency._columns(), *tariff.severity._columns()]
+    needed = [*tariff.frequency.fitted_.columns, *tariff.severity.fitted_.columns]
     written = read(given, needed, [tariff.frequency.roles_.exposure])
     table = answering_to(written, needed)
     terms = Terms(_term(table, given.deductible), _term(table, given.limit), loading, given.parameter_risk, given.seed)
@@ -76,7 +76,7 @@ def _tariff(given: Arguments) -> Tariff:
     return Tariff(opened(given.frequency, Model, "a model"), opened(given.severity, Model, "a model"))
 
 
-def _term(table: Table, text: str | None) -> float | str | None:
+def _term(table: Dataset, text: str | None) -> float | str | None:
     try:
         return text if text is None or text in table.names else float(text)
     except ValueError:

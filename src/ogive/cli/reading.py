@@ -8,20 +8,20 @@ from types import SimpleNamespace
 
 from ogive.data.cells import Spelling
 from ogive.data.rows import Roles
-from ogive.data.table import Table
+from ogive.data.table import Dataset
 from ogive.files.reading import find_column, read_file
 
 #: A command's arguments, under the names that `app` gives them.
 Arguments = SimpleNamespace
 
 
-def read(given: Arguments, wanted: Iterable[str | None], amounts: Iterable[str | None] = ()) -> Table:
+def read(given: Arguments, wanted: Iterable[str | None], amounts: Iterable[str | None] = ()) -> Dataset:
     """The file, whose header is known by the `wanted` columns. `amounts` must not take in a row of totals."""
     spelling = Spelling(given.encoding, given.decimal, given.dates, given.sheet, not given.no_totals)
     return read_file(given.file, spelling, list(filter(None, wanted)), list(filter(None, amounts)))
 
 
-def read_with_roles(given: Arguments) -> tuple[Table, Roles]:
+def read_with_roles(given: Arguments) -> tuple[Dataset, Roles]:
     roles = given.target, given.exposure, given.weights
     table = read(given, roles, roles)
     response, exposure, weights = (find_column(table, name) for name in roles)

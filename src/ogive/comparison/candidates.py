@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from ogive.comparison.plan import Plan
-from ogive.data.table import Table
+from ogive.data.table import Dataset
 from ogive.errors import FitError, FormulaError
-from ogive.families import family_named
+from ogive.families import Support
 from ogive.models import CANN, GLM, MDN, BoostedTrees, Model, Stack
 from ogive.terms.arithmetic import quoted
 
@@ -20,13 +20,13 @@ STACKED = ("glm", "trees", "cann", "mdn")
 
 
 def field_for(plan: Plan, names: Sequence[str] | None) -> Sequence[str]:
-    binary = family_named(plan.family).ceiling == 1 and plan.roles.exposure is None and plan.roles.weights is None
+    binary = plan.support is Support.SUCCESSES and plan.roles.exposure is None and plan.roles.weights is None
     if unknown := [name for name in names or () if name not in CANDIDATES]:
         raise ValueError(f"Unknown model '{unknown[0]}'. The models are {', '.join(CANDIDATES)}.")
     return [name for name in CANDIDATES if not (binary and name == "mdn")] if names is None else names
 
 
-def fit_to_all(name: str, plan: Plan, table: Table, seed: int, field: Sequence[str] | None = None) -> Model:
+def fit_to_all(name: str, plan: Plan, table: Dataset, seed: int, field: Sequence[str] | None = None) -> Model:
     """One candidate, fitted to every row of `table`. A stack takes its members from `field`."""
     field_for(plan, [name])
     members: dict[str, Model] = {}
@@ -37,7 +37,7 @@ def fit_to_all(name: str, plan: Plan, table: Table, seed: int, field: Sequence[s
     return fit_candidate(name, plan, members, table, seed)
 
 
-def fit_candidate(name: str, plan: Plan, earlier: Mapping[str, Model], training: Table, seed: int) -> Model:
+def fit_candidate(name: str, plan: Plan, earlier: Mapping[str, Model], training: Dataset, seed: int) -> Model:
     """`earlier` are those already fitted to the same rows, on which a CANN and a stack are built."""
     for simpler in plan.simpler if name in ("glm", "cann", "stack") else ():
         with suppress(FitError):
@@ -46,18 +46,17 @@ def fit_candidate(name: str, plan: Plan, earlier: Mapping[str, Model], training:
     return _fitted(name, plan, earlier, training, seed)
 
 
-def _fitted(name: str, plan: Plan, earlier: Mapping[str, Model], training: Table, seed: int) -> Model:
+def _fitted(name: str, plan: Plan, earlier: Mapping[str, Model], training: Dataset, seed: int) -> Model:
     if name != "stack":
         return _candidate(name, plan, earlier.get("glm"), seed).fit(training)
     fitted = {member: earlier[member] for member in STACKED if member in earlier}
-    family = family_named(plan.family)
-    if family.has_zero and not family.counts:
+    if plan.support is Support.TOTALS:
         # A mixture of Tweedie laws with others takes milliseconds a row to score.
         fitted.pop("mdn", None)
     if len(fitted) < 2:
         raise ValueError(f"A stack needs two or more of {', '.join(STACKED)}.")
     stack = Stack({member: _candidate(member, plan, None, seed) for member in fitted}, random_state=seed)
-    return stack._assemble(list(fitted.values()), stack._held_out_weights(training, None, None))
+    return stack.reusing(list(fitted.values()), training)
 
 
 def _candidate(name: str, plan: Plan, glm: Model | None, seed: int) -> Model:
@@ -76,5 +75,5 @@ def _candidate(name: str, plan: Plan, glm: Model | None, seed: int) -> Model:
     if name == "trees":
         return BoostedTrees(plan.input_formula(monotone=True) + plan.offset, family=plan.family, **roles)
     # Left to itself, a mixture chooses its own components for amounts.
-    family = plan.family if plan.family_is_given or family_named(plan.family).counts else None
+    family = plan.family if plan.family_is_given or plan.support.is_count else None
     return MDN(plan.input_formula(monotone=False) + plan.offset, family=family, **roles)

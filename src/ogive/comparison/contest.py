@@ -16,7 +16,7 @@ from ogive.comparison.table import Competitor, compare
 from ogive.data.rows import read_rows
 from ogive.data.table import Table
 from ogive.errors import collecting_warnings
-from ogive.families import family_named
+from ogive.families import Support
 from ogive.families.choosing import look_like_counts
 from ogive.jobs import side_by_side
 from ogive.models import Model
@@ -60,7 +60,7 @@ def run_contest(
             progress(f"Fitting {', '.join(wave)}", (len(earlier) + len(contest.failures)) / (len(names) + 1))
         attempt = partial(_attempt, plan, earlier, training, held_out, random_state)
         jobs = [(name, np.inf if name in needed else latest) for name in wave]
-        for name, (outcome, notes) in zip(wave, side_by_side(attempt, jobs, training), strict=True):
+        for name, (outcome, notes) in zip(wave, side_by_side(attempt, jobs, len(training)), strict=True):
             contest.notes += dict.fromkeys(f"{name}: {note}" for note in notes)
             if outcome is None:
                 contest.skipped.append(name)
@@ -74,7 +74,7 @@ def run_contest(
     scored: dict[str, Competitor] = {name: contest.models[name] for name in CANDIDATES if name in contest.models}
     # On amounts in whole thousands, a narrow spike at each would otherwise buy any log score.
     y = read_rows(plan.table, plan.roles).y
-    is_rounded = not family_named(plan.family).counts and look_like_counts(y, y)
+    is_rounded = not plan.support.is_count and look_like_counts(y, y)
     contest.table = compare(scored | dict(others or {}), held_out, resolution=1.0 if is_rounded else None)
     contest.table["training_balance"] = pd.Series(balance)
     contest.table["seconds"] = pd.Series(contest.seconds)
@@ -83,7 +83,7 @@ def run_contest(
         return compare({name: scored[name] for name in some}, held_out, resolution=contest.table.attrs["resolution"])
 
     flat, glm = (getattr(contest.models.get(name), "aic_", np.nan) for name in ("baseline", "glm"))
-    must_balance = not family_named(plan.family).real
+    must_balance = plan.support is not Support.REAL
     contest.winner, contest.reasons = choose(contest.table.loc[list(scored)], must_balance, rescore, glm < flat - 10)
     return contest
 
@@ -99,7 +99,7 @@ def _attempt(
         try:
             model, rows = fit_candidate(name, plan, earlier, training, seed), read_rows(training, plan.roles)
             balance = dot(rows.weights, model.predict(training)) / (dot(rows.weights, rows.y) or np.nan)
-            model._recorded(held_out)
+            model.recorded(held_out)
         except Exception as error:
             return error, notes
     return (model, balance, time.time() - begun), notes

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ogive.arrays import Array, Codes, floats, sum_by
 from ogive.data.rows import Roles, Rows
-from ogive.data.sampling import random_rows
+from ogive.data.sampling import scattered
 from ogive.data.table import Table
 from ogive.families.choosing import look_like_counts
 
@@ -45,7 +45,7 @@ def find_leaks(table: Table, roles: Roles, rows: Rows, names: Sequence[str]) -> 
 
 
 def _sampled(rows: Codes) -> Codes:
-    return rows[random_rows(rows, _SAMPLE, 0)] if len(rows) else rows
+    return rows[scattered(np.arange(len(rows)), 0) < _SAMPLE / len(rows)] if len(rows) else rows
 
 
 def _codes(table: Table, name: str) -> Codes:

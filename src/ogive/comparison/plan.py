@@ -8,17 +8,19 @@ import numpy as np
 from ogive.arrays import Mask
 from ogive.comparison.family import reconsidered
 from ogive.comparison.leaks import find_leaks
+from ogive.data.book import Book
 from ogive.data.levels import TRUTH, label, plain
 from ogive.data.rows import Roles, Rows, read_rows
 from ogive.data.table import Table
+from ogive.data.weighted import quantiles
 from ogive.errors import DataError, FormulaError
-from ogive.families import family_named, likely_family
-from ogive.models.flexible import input_columns
+from ogive.families import Support, family_named, likely_family
 from ogive.models.folds import training_cover, validation_mask
-from ogive.quantiles import quantiles
 from ogive.terms.arithmetic import quoted
-from ogive.terms.automatic import Automatic, Caution
+from ogive.terms.automatic import Automatic, Fallback
+from ogive.terms.factors import Bands, Categories, ExactValues
 from ogive.terms.formula import offset_in, parse, split_formula
+from ogive.terms.inputs import input_columns
 from ogive.terms.spec import Formula, Variable
 
 _HELD_OUT = 0.25
@@ -39,6 +41,10 @@ class Plan:
     simpler: tuple[str, ...] = ()
 
     @property
+    def support(self) -> Support:
+        return family_named(self.family).support
+
+    @property
     def offset(self) -> str:
         """The formula's offset, as the end of another formula."""
         return "" if (offset := offset_in(self.formula)) is None else f" + offset({offset})"
@@ -46,32 +52,33 @@ class Plan:
     def input_formula(self, monotone: bool) -> str:
         """The formula's columns for a flexible model, without the strengths that only a GLM can honour."""
         numbers, factors = input_columns(parse(self.formula), self.table)
-        terms = [f"{'cred' if lenient else 'C'}({v.text})" for v, lenient in factors.items() if v.function == "C"]
-        terms += [_as_term(variable) for variable in factors if variable.function != "C"]
-        exact = {v.column for term in parse(self.formula).terms for v in term.variables if v.function == "exact"}
+        terms = [f"{'cred' if lenient else 'C'}({v.text})" for v, lenient in factors.items() if v.is_a(Categories)]
+        terms += [_as_term(variable) for variable in factors if variable.is_a(Bands)]
+        exact = {v.column for v in parse(self.formula).variables if v.is_a(ExactValues)}
         for variable in numbers:
             name, direction = variable.text, variable.option("monotone")
             if direction and not monotone:
                 raise FormulaError(f"It cannot keep {variable.column} {direction}.")
-            options = [f"monotone={direction!r}"] * bool(direction) + ["exact=True"] * (variable.column in exact)
+            options = [f"monotone={direction!r}"] if direction else []
+            if variable.column in exact:
+                options.append("exact=True")
             terms.append(f"s({', '.join([name, *options])})" if options else _as_term(variable))
         return f"{quoted(self.roles.response)} ~ {' + '.join(terms) or 1}"
 
     def lasso_formula(self) -> str:
         """Every level, each number, and steps at each number's deciles, under one lasso."""
         numbers, factors = input_columns(parse(self.formula), self.table)
-        terms = [f"C({variable.text})" for variable in factors if variable.function != "band"]
-        for variable in [*numbers, *(variable for variable in factors if variable.function == "band")]:
+        terms = [f"C({variable.text})" for variable in factors if variable.is_a(Categories)]
+        for variable in [*numbers, *(variable for variable in factors if variable.is_a(Bands))]:
             if not (table := variable.within(self.table)).is_numeric(variable.column):
                 terms.append(variable.text)
                 continue
             x = table.numbers(variable.column)[~self.held_out]
             x = x[~np.isnan(x)]
             edges = np.unique(quantiles(x, np.ones(len(x)), np.array([0, 0.02, *np.arange(1, 10) / 10, 0.98])))[1:]
-            terms += [
-                _as_term(variable),
-                *[f"band({variable.text}, {edges.tolist()})"] * (len(edges) > 1),
-            ]
+            terms.append(_as_term(variable))
+            if len(edges) > 1:
+                terms.append(f"band({variable.text}, {edges.tolist()})")
         return f"{quoted(self.roles.response)} ~ " + (f"lasso({' + '.join(terms)})" if terms else "1")
 
 
@@ -103,7 +110,7 @@ def make_plan(
     chosen = family or likely_family(usable, roles, known)
     (likely := family_named(chosen)).check(table, roles, rows)
     without = roles.names | table.reserved | ({test_column} if test_column else set())
-    automatic = Automatic(usable, known, without, likely.counts, share, likely.link.has_units)
+    automatic = Automatic(Book.of(usable, known), without, likely.support.is_count, share, likely.link.has_units)
     formulas, left_out = _written_out(f"{quoted(roles.response)} ~ {right}", automatic, roles)
     parsed = parse(formulas[0])
     for name in parsed.columns:
@@ -118,11 +125,12 @@ def make_plan(
 def _written_out(formula: str, automatic: Automatic, roles: Roles) -> tuple[list[str], dict[str, str]]:
     """The formula with any dot written out, from the usual terms to the most shrunken; and what was left out."""
     leaks: dict[str, str] = {}
+    table, rows = automatic.book.in_memory()
 
     def dot(taken: Collection[str]) -> dict[str, str]:
         terms = automatic(taken)
-        if automatic.caution is Caution.USUAL:
-            leaks.update(find_leaks(automatic.table, roles, automatic.rows, list(terms)))
+        if automatic.fallback is Fallback.USUAL:
+            leaks.update(find_leaks(table, roles, rows, list(terms)))
             automatic.without = {*automatic.without, *leaks}
         return automatic(taken) if leaks.keys() & terms.keys() else terms
 
@@ -137,7 +145,7 @@ def _rows_to_hold_out(table: Table, rows: Rows, formula: Formula, test_column: s
         held_out = _marked(table, test_column)
     else:
         factors = input_columns(formula, table)[1]
-        strict = [variable.column for variable, lenient in factors.items() if not lenient and variable.function == "C"]
+        strict = [variable.column for variable, lenient in factors.items() if not lenient and variable.is_a(Categories)]
         needed = training_cover(table, rows.informative, formula.columns, strict, seed)
         held_out = validation_mask(rows, _HELD_OUT, seed) & ~needed
     if not (held_out & rows.informative).any() or not (~held_out & rows.informative).any():

@@ -1,22 +1,22 @@
 """Row-by-row scores of several predictions of the same rows, and their summary."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import NUMPY, Array, Codes, dot, sum_by
+from ogive.arrays import NUMPY, Array, Codes, dot, padded_sum, sum_by
+from ogive.data.outcomes import by_volume
 from ogive.data.rows import Rows
-from ogive.diagnostics.ranking import gini
+from ogive.diagnostics.ranking import gini_of
 from ogive.distributions import Distribution
 from ogive.families import Family
-from ogive.quantiles import quantile
 from ogive.scoring import crps, differ_in_atoms, log_score, pit_below, pit_range
+from ogive.sources import Source
 
-#: What `score_rows` gives for a mean alone, and for a law.
-MEAN_SCORES = ("mean", "deviance")
-SCORES = (*MEAN_SCORES, "log_score", "crps", "coverage_90", "exceed_99", "layer_predicted")
 COLUMNS = [
     "log_score",
     "log_score_se",
@@ -47,14 +47,15 @@ class Prediction:
     multiple: Array | float = 1.0
 
 
-def tail_layer(y: Array) -> tuple[float, float]:
+def tail_layer(rows: Source[Rows]) -> tuple[float, float]:
     """The attachment and limit of a layer that the top 2% of the claims reach, or in a small sample the top 10%."""
-    claims = y[y != 0] if y.min() == 0 and y.any() else y
-    share = float(np.clip(30 / len(claims), 0.02, 0.1))
-    attachment = quantile(claims, 1 - share)
-    if attachment == y.max():
-        attachment = float(y[y < attachment].max(initial=y.min()))
-    return attachment, 4 * (attachment - min(float(y.min()), 0.0)) or 1.0
+    responses = by_volume(rows, lambda own: own.y)
+    low, high = responses.extent()
+    claims = responses.where(lambda y: y != 0) if low == 0 < high else responses
+    attachment = claims.row_quantile(1 - float(np.clip(30 / claims.count, 0.02, 0.1)))
+    if attachment == high:
+        attachment = max(responses.where(lambda y: y < high).extent()[1], low)
+    return attachment, 4 * (attachment - min(low, 0.0)) or 1.0
 
 
 def needs_resolution(predictions: Mapping[str, Prediction]) -> bool:
@@ -80,41 +81,85 @@ def score_rows(
     }
 
 
-def summarise(
-    scores: Mapping[str, Mapping[str, Array]], rows: Rows, layer: tuple[float, float], clusters: Codes | None
-) -> pd.DataFrame:
+@dataclass(frozen=True)
+class Scored:
+    """Held-out rows, each model's scores for them, and the cluster of each."""
+
+    rows: Rows
+    scores: Mapping[str, Mapping[str, Array]]
+    clusters: Codes | None
+
+
+def summarise(batches: Source[Scored], layer: tuple[float, float], is_clustered: bool) -> pd.DataFrame:
     """Means of the rows' scores. The standard error of a score is that of its difference from the best model's."""
+    count, weight, claims, fractions = batches.reduce(lambda own: _totals(own.rows))
+    sums = batches.reduce(lambda own: _sums(own, layer), lambda a, b: {name: a[name] + b[name] for name in a})
 
-    def error(values: Array) -> float:
+    def error(values: Callable[[Scored], Array]) -> float:
         with np.errstate(invalid="ignore"):
-            centred = values - values.mean()
-        sums = centred if clusters is None else sum_by(clusters, centred)
-        return float(np.sqrt(dot(sums, sums) * len(sums) / max(len(sums) - 1, 1))) / len(values)
+            rows = batches.map(lambda own: (values(own), own.clusters))
+            mean = rows.reduce(lambda own: own[0].sum()) / count
+            if is_clustered:
+                totals = rows.reduce(lambda own: sum_by(cast(Codes, own[1]), own[0] - mean), padded_sum)
+                squares, units = dot(totals, totals), len(totals)
+            else:
+                squares, units = rows.reduce(lambda own: float(np.square(own[0] - mean).sum())), count
+        return float(np.sqrt(squares * units / max(units - 1, 1))) / count
 
-    table = pd.DataFrame(np.nan, pd.Index(list(scores), name="model"), COLUMNS)
-    losses = np.clip(rows.y - layer[0], 0, layer[1])
-    for column in ("log_score", "crps", "deviance"):
-        values = {
-            name: own[column] / (rows.weights.mean() if column == "deviance" else 1)
-            for name, own in scores.items()
-            if column in own
+    def figures(name: str) -> dict[str, float]:
+        expected = sums[name]["expected"] or np.nan
+        ratio, found = claims / expected, dict(sums[name].reindex(COLUMNS) / count)
+        for column in [own for own in ("log_score", "crps", "deviance") if own in sums[name]]:
+            best = min(
+                (own for own in sums if column in sums[own]),
+                key=lambda own: np.nan_to_num(sums[own][column], nan=np.inf),
+            )
+            found[f"{column}_se"] = error(partial(_gap, column, name, best))
+        found |= {own: found[own] * count / weight for own in ("deviance", "deviance_se")}
+        unexplained = error(lambda own: own.rows.weights * (own.rows.y - ratio * own.scores[name]["mean"]))
+        found |= {"actual_over_expected": ratio, "actual_over_expected_se": unexplained * count / abs(expected)}
+        found["gini"] = gini_of(
+            batches.map(lambda own: (own.rows.rate, own.scores[name]["mean"] / own.rows.exposure, own.rows.volume))
+        )
+        if "exceed_99" in sums[name]:
+            found["exceed_99_se"] = np.sqrt(0.0099 / count)
+            found["layer_se"] = error(lambda own: _in_layer(own.rows, layer) - own.scores[name]["layer_predicted"])
+        return found
+
+    table = pd.DataFrame([figures(name) for name in sums], pd.Index(list(sums), name="model"), COLUMNS)
+    table = table.assign(tail_ok=_tail_ok(table, has_tail=fractions > 0))
+    table.attrs["rows"] = count
+    return table
+
+
+def _totals(rows: Rows) -> tuple[int, float, float, int]:
+    """The rows, their weight, their claims, and how many responses are neither 0 nor 1."""
+    return (
+        len(rows),
+        float(rows.weights.sum()),
+        dot(rows.weights, rows.y),
+        int(np.count_nonzero((rows.y != 0) & (rows.y != 1))),
+    )
+
+
+def _sums(scored: Scored, layer: tuple[float, float]) -> dict[str, "pd.Series[float]"]:
+    sums = {}
+    for name, own in scored.scores.items():
+        totals = {column: values.sum() for column, values in own.items()} | {
+            "expected": dot(scored.rows.weights, own["mean"])
         }
-        best = min(values.values(), key=lambda each: np.nan_to_num(each.mean(), nan=np.inf))
-        for name, each in values.items():
-            with np.errstate(invalid="ignore"):
-                table.loc[name, [column, f"{column}_se"]] = [each.mean(), error(each - best)]
-    for name, own in scores.items():
-        expected = dot(rows.weights, own["mean"]) or np.nan
-        ratio = dot(rows.weights, rows.y) / expected
-        spread = error(rows.weights * (rows.y - ratio * own["mean"])) * len(rows) / abs(expected)
-        ranking = gini(rows.rate, own["mean"] / rows.exposure, rows.volume)
-        table.loc[name, ["actual_over_expected", "actual_over_expected_se", "gini"]] = [ratio, spread, ranking]
-        if "exceed_99" in own:
-            figures = {column: own[column].mean() for column in ("coverage_90", "exceed_99", "layer_predicted")}
-            figures |= {"exceed_99_se": np.sqrt(0.0099 / len(rows)), "layer_observed": losses.mean()}
-            figures["layer_se"] = error(losses - own["layer_predicted"])
-            table.loc[name, list(figures)] = list(figures.values())
-    return table.assign(tail_ok=_tail_ok(table, has_tail=not ((rows.y == 0) | (rows.y == 1)).all()))
+        sums[name] = pd.Series(
+            totals | ({"layer_observed": _in_layer(scored.rows, layer).sum()} if "exceed_99" in own else {})
+        )
+    return sums
+
+
+def _in_layer(rows: Rows, layer: tuple[float, float]) -> Array:
+    return np.clip(rows.y - layer[0], 0, layer[1])
+
+
+def _gap(column: str, name: str, best: str, scored: Scored) -> Array:
+    return scored.scores[name][column] - scored.scores[best][column]
 
 
 def far_behind(table: pd.DataFrame) -> "pd.Series[bool]":

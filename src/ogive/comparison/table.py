@@ -2,27 +2,31 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from operator import itemgetter
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ogive.arrays import Array, Codes
-from ogive.chunked import each, filled, kept, total
-from ogive.comparison.scores import MEAN_SCORES, SCORES, Prediction, needs_resolution, score_rows, summarise, tail_layer
-from ogive.data.rows import Roles, Rows, read_complete, read_rows
-from ogive.data.table import Table, as_column, as_table, names_of
+from ogive.arrays import Array, Codes, Mask
+from ogive.comparison.scores import Prediction, Scored, needs_resolution, score_rows, summarise, tail_layer
+from ogive.data.frames import OwnColumn, as_dataset, names_of, with_vector
+from ogive.data.rows import Roles, Rows, read_complete
+from ogive.data.table import Dataset, Table
 from ogive.distributions import Distribution
 from ogive.errors import DataError
 from ogive.families import Family, common_family
 from ogive.jobs import side_by_side
 from ogive.models import GLM, Folds, Model
 from ogive.models.folds import Split, as_folds
+from ogive.predictors.observed import observed
 from ogive.seeds import generator_of
+from ogive.sources import Source, concatenated
 
 Competitor = Model | str | Distribution
+#: The rows that one fold holds out, and each model's prediction of them.
+_Round = tuple[Codes, dict[str, Prediction]]
 
 
 def compare(
@@ -74,52 +78,44 @@ def compare(
     whole = whole.reserving([model for model in models.values() if isinstance(model, str)])
     if any(isinstance(model, Distribution) for model in models.values()):
         whole = whole.in_memory()
-    rows = read_rows(whole, roles)
-    if not len(some := kept(np.flatnonzero(rows.informative))):
+    book = observed(whole, roles, None, None, False)
+    if not (count := book.rows.reduce(lambda rows: np.count_nonzero(rows.informative))):
         raise DataError("There are no rows with exposure and weight to score.")
-    table, rows = (whole, rows) if len(some) == len(whole) else (whole.take(some), rows.take(some))
+    informative = book.rows.map(lambda rows: rows.informative)
+    book = book if count == len(whole) else book.where(informative)
     unfitted = any(not model.__sklearn_is_fitted__() for model in estimators)
     if not unfitted and (cv is not None or repeats != 1):
         raise ValueError("cv and repeats are for unfitted models. Fitted ones are scored on the data as they are.")
     folds = as_folds(5 if cv is None else cv)
     if repeats < 1 or (repeats > 1 and folds.time is not None):
         raise ValueError("repeats is 1 or more, and 1 for folds by time, which are always the same.")
-    field = {name: _aligned(model, whole, some) for name, model in models.items()}
+    field = {name: _aligned(model, whole, informative) for name, model in models.items()}
     wants_baseline = (unfitted if baseline is None else baseline) and "baseline" not in field
     seeds = generator_of(random_state).integers(2**31, size=repeats).tolist()
-    everything = np.flatnonzero(filled(rows.y, 1.0))
-    splits = (
-        [split for seed in seeds for split in folds.split(table, rows.y, seed)]
-        if unfitted
-        else [(everything, everything)]
-    )
+    if unfitted:
+        splits = [split for seed in seeds for split in folds.split(book, seed)]
+    else:
+        splits = [(everything := book.rows.map(lambda rows: np.arange(len(rows))), everything)]
 
     def fit(split: Split) -> dict[str, Competitor]:
-        training = table.take(split[0])
+        training = book.data.subset(split[0]) if unfitted else book.data
         fitted = {name: _fitted(model, training, roles, folds) for name, model in field.items()}
         if not wants_baseline:
             return fitted
         flat = GLM("~ 1", family=_families(fitted)[0].unfitted(), exposure=roles.exposure, weights=roles.weights)
         return {"baseline": _fitted(flat, training, roles, folds)} | fitted
 
-    fits, layer = side_by_side(fit, splits, table), tail_layer(rows.y)
-    rounds = [
-        (split[1], each(_predictions, own, table, split[1], roles)) for own, split in zip(fits, splits, strict=True)
-    ]
-    if resolution is None and any(total(needs_resolution, predictions) for _, predictions in rounds):
+    fits, layer = side_by_side(fit, splits, book.data.rows_in_memory), tail_layer(book.rows)
+    rounds: Source[list[_Round]] = book.rows.map(lambda _: [])
+    for own, (_, held_out) in zip(fits, splits, strict=True):
+        rounds = (rounds & book.data.batches() & held_out).map(partial(_with_round, own, roles))
+    if resolution is None and rounds.reduce(lambda each: sum(needs_resolution(own) for _, own in each)):
         resolution = 1.0
-    family = common_family(_families(fits[-1]), rows.y)
-    scored = kept(each(_mean_scores, rounds, rows, family, layer, resolution))
-    seen = each(itemgetter(0), scored)
-    means = {
-        name: {
-            column: each(_score, scored, name, column) for column in (MEAN_SCORES if isinstance(model, str) else SCORES)
-        }
-        for name, model in fits[-1].items()
-    }
-    clusters = None if folds.groups is None else table.factor(folds.groups).codes[seen]
-    result = summarise(means, rows.take(seen), layer, clusters)
-    result.attrs.update(rows=len(seen), layer=layer, deviance=family.name, resolution=resolution)
+    family = common_family(_families(fits[-1]), book.rows.reduce(lambda rows: int((rows.y == 0).any())) > 0)
+    tables = book.data.batches(factors=[] if folds.groups is None else [folds.groups])
+    scored = (rounds & tables & book.rows).map(partial(_mean_scores, family, layer, resolution, folds.groups)).keep()
+    result = summarise(scored, layer, folds.groups is not None)
+    result.attrs.update(layer=layer, deviance=family.name, resolution=resolution)
     return result
 
 
@@ -128,14 +124,17 @@ def _families(fitted: Mapping[str, Competitor]) -> list[Family]:
 
 
 def _mean_scores(
-    rounds: list[tuple[Codes, dict[str, Prediction]]],
-    rows: Rows,
     family: Family,
     layer: tuple[float, float],
     resolution: float | None,
-) -> tuple[Codes, dict[tuple[str, str], Array]]:
+    groups: str | None,
+    rounds: list[_Round],
+    table: Table,
+    rows: Rows,
+) -> Scored:
     """The rows that were held out, and each model's scores for them, averaged over the times that they were."""
-    sums, counts = defaultdict[tuple[str, str], Array](lambda: np.zeros(len(rows))), np.zeros(len(rows))
+    sums = {name: defaultdict[str, Array](lambda: np.zeros(len(rows))) for name in rounds[-1][1]}
+    counts = np.zeros(len(rows))
     for held_out, predictions in rounds:
         # Where one model counts, the resolution is in counts.
         unit = np.maximum.reduce([np.broadcast_to(p.multiple, len(held_out)) for p in predictions.values()])
@@ -143,19 +142,18 @@ def _mean_scores(
         part, width = rows.take(held_out), None if resolution is None else resolution / unit
         for name, prediction in predictions.items():
             for column, values in score_rows(prediction, part, family, layer, width).items():
-                sums[name, column][held_out] += values
+                sums[name][column][held_out] += values
     seen = np.flatnonzero(counts)
-    return seen, {key: values[seen] / counts[seen] for key, values in sums.items()}
+    means = {
+        name: {column: values[seen] / counts[seen] for column, values in own.items()} for name, own in sums.items()
+    }
+    return Scored(rows.take(seen), means, None if groups is None else table.factor(groups).codes[seen])
 
 
-def _score(scored: tuple[Codes, dict[tuple[str, str], Array]], name: str, column: str) -> Array:
-    return scored[1][name, column]
-
-
-def _table_to_score(models: list[Model], data: Any, y: Any) -> tuple[Table, Roles]:
+def _table_to_score(models: list[Model], data: Any, y: Any) -> tuple[Dataset, Roles]:
     """The table with its response, and the roles that the models share."""
-    table = as_table(data)
-    declared = [model.roles_ if model.__sklearn_is_fitted__() else model._roles(table, y) for model in models]
+    table = as_dataset(data)
+    declared = [model.roles_ if model.__sklearn_is_fitted__() else model.roles_in(table, y) for model in models]
     if y is None and len({roles.response for roles in declared}) > 1:
         raise DataError(
             f"The models have different responses: {', '.join(sorted({roles.response for roles in declared}))}."
@@ -164,29 +162,30 @@ def _table_to_score(models: list[Model], data: Any, y: Any) -> tuple[Table, Role
         raise DataError("The models have different weights, so they do not describe the same recorded values.")
     roles = next((roles for roles in declared if roles.exposure is not None), declared[0])
     if y is not None:
-        column = as_column(y, table, "y", isinstance(data, pd.DataFrame))
-        table = table.without(names_of(column)).with_column(roles.response, column)
+        table = with_vector(table.without(names_of(y)), roles.response, y, "y", isinstance(data, pd.DataFrame))
     return table, roles
 
 
-def _aligned(model: Competitor, table: Table, rows: Codes) -> Competitor:
+def _aligned(model: Competitor, table: Dataset, rows: Source[Mask]) -> Competitor:
     if not isinstance(model, Distribution):
         return model
     if len(model) not in (1, len(table)):
         raise DataError(f"A distribution has {len(model):,} rows, but the data have {len(table):,}.")
-    return model[rows * (len(model) > 1)]
+    return model[np.flatnonzero(concatenated(rows)) * (len(model) > 1)]
 
 
-def _fitted(model: Competitor, table: Table, roles: Roles, folds: Folds) -> Competitor:
+def _fitted(model: Competitor, table: Dataset, roles: Roles, folds: Folds) -> Competitor:
     if not isinstance(model, Model) or model.__sklearn_is_fitted__():
         return model
     fresh: Model = clone(model)
-    return fresh.fit(table.reserving(folds.columns), table.series(roles.response))
+    return fresh.fit(table.reserving(folds.columns), OwnColumn(roles.response))
 
 
-def _predictions(fitted: Mapping[str, Competitor], table: Table, rows: Codes, roles: Roles) -> dict[str, Prediction]:
+def _with_round(
+    fitted: Mapping[str, Competitor], roles: Roles, earlier: list[_Round], table: Table, rows: Codes
+) -> list[_Round]:
     part = table if len(rows) == len(table) else table.take(rows)
-    return {name: _predict(model, part, rows, roles) for name, model in fitted.items()}
+    return [*earlier, (rows, {name: _predict(model, part, rows, roles) for name, model in fitted.items()})]
 
 
 def _predict(model: Competitor, part: Table, rows: Codes, roles: Roles) -> Prediction:
@@ -194,5 +193,5 @@ def _predict(model: Competitor, part: Table, rows: Codes, roles: Roles) -> Predi
         return Prediction(read_complete(part, model, 0.0))
     if isinstance(model, Distribution):
         return Prediction(model[rows].mean(), model[rows], part.numbers(roles.response))
-    recorded = model._recorded(part, part.column(roles.response))
+    recorded = model.recorded(part, part.column(roles.response))
     return Prediction(recorded.law.mean() / recorded.multiple, recorded.law, recorded.outcome, recorded.multiple)

@@ -11,7 +11,7 @@ from ogive.data.dates import is_spelt_like_a_date, read_dates
 from ogive.data.levels import label
 from ogive.data.numerals import are_amounts, bare_numbers, matching, number_pattern, parse_numbers, tidy
 from ogive.data.spellings import FEW_CODES, as_spelt, merged_levels, twin_codes
-from ogive.data.table import Table
+from ogive.data.table import Dataset, Table
 from ogive.errors import DataError, listing
 
 #: What a spreadsheet exports for a formula that failed, or a column that is too narrow.
@@ -130,18 +130,18 @@ def as_levels(cells: Table, typed: Table, name: str) -> "pd.Series[Any]":
     return as_spelt(cells.column(name), values)
 
 
-def refuse_text_amounts(table: Table, name: str) -> None:
+def refuse_text_amounts(table: Dataset, name: str) -> None:
     """Text that spells amounts would otherwise be rated as a factor."""
-    if table.respelt and len(levels := table.factor(name).levels) <= FEW_CODES:
+    if table.respelt and len(levels := table.levels(name)) <= FEW_CODES:
         text = pd.Series([label(level) for level in levels if level is not None], dtype="string[pyarrow]")
         if (twins := twin_codes(text)) and matching(text, number_pattern(".")).all():
             raise DataError(
                 f"Column '{name}' has {listing(twins, 4)}, which are different codes but equal numbers. For codes, "
                 f"write C({name}) or cred({name}) in --formula. For numbers, give --decimal ."
             )
-    if table.is_in_memory and isinstance(table.dtype(name), pd.CategoricalDtype):
+    if isinstance(table, Table) and isinstance(table.dtype(name), pd.CategoricalDtype):
         return
-    levels = table.factor(name).levels
+    levels = table.levels(name)
     text = pd.Series(
         [level for level in levels[:: len(levels) // 200 + 1] if isinstance(level, str)], dtype="string[pyarrow]"
     )

@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from ogive.arrays import Codes
-from ogive.chunked import is_chunked, total
 from ogive.errors import listing, notice
 
 _ZEROS = re.compile(r"^0*(\d+?)(?:\.0+|(\.\d+?)0*)?$")
@@ -107,9 +106,6 @@ class Factor:
 
 def compact(keys: Codes, size: int) -> tuple[Codes, Codes]:
     """Codes 0, 1, ... for integer keys in range(size), and the sorted keys that they stand for."""
-    if is_chunked(keys):
-        used = total(lambda own: compact(own, size)[1], keys, merge=np.union1d)
-        return np.searchsorted(used, keys).astype(np.int32), used
     if size > 4 * len(keys) + 1024:
         used, codes = np.unique(keys, return_inverse=True)
         return codes.astype(np.int32), used

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,14 @@ import pandas as pd
 import pyarrow
 from pyarrow import parquet
 
-from ogive.chunked import Chunked, Local, active_runner, each, kept, total
 from ogive.data.arrow import is_text, to_series, untouched
 from ogive.data.chunked_table import ChunkedTable
 from ogive.data.folders import parquet_files, partition_keys, reading
 from ogive.data.levels import free_name
-from ogive.data.table import Table, as_table
+from ogive.data.table import Table
 from ogive.errors import DataError, listing
+from ogive.sources.chunks import Chunks
+from ogive.sources.workers import Cluster, Threads, active_workers
 
 #: Row groups are joined up to this many rows, and one of over four times as many is split.
 CHUNK_ROWS = 500_000
@@ -114,8 +116,10 @@ class _Columns:
         return self.index[0] if is_period or (kind is not None and pyarrow.types.is_temporal(kind)) else None
 
 
-def _table_of(pieces: list[_Piece], first: int | None, columns: _Columns, finish: Finish | None, *_: object) -> Table:
-    """Rows are numbered from `first` or, with none, labelled by their dates."""
+def _table_of(
+    columns: _Columns, finish: Finish | None, _: "Scratch | None", pieces: list[_Piece], first: int | None
+) -> Table:
+    """Rows are numbered from `first` or, with none, labelled by their dates. Any scratch folder lasts as long."""
 
     def joined(name: str, convert: Callable[[_Piece, str], "pd.Series[Any]"]) -> "pd.Series[Any]":
         parts = [convert(piece, columns.names[name]) for piece in pieces]
@@ -167,7 +171,7 @@ def read_parquet(
     name: str | None = None,
 ) -> ChunkedTable:
     """`finish` is applied to each chunk. Rows are numbered from `first`. A file in `scratch` stays on this machine."""
-    root, runner = Path(path).expanduser(), active_runner() if scratch is None else Local()
+    root, workers = Path(path).expanduser(), active_workers() if scratch is None else Threads()
     files, schemas = parquet_files(root), []
     chunks: list[list[_Piece]] = [[]]
     for file, keys in zip(files, partition_keys(root, files), strict=True):
@@ -179,7 +183,7 @@ def read_parquet(
         unstored = {key: value.type for key, value in keys.items()} | dict.fromkeys(counters, pyarrow.int64())
         schemas += [schema, pyarrow.schema(unstored)]
         piece = _Piece(file.resolve(), range(0), 0, keys, name or str(file), counters)
-        if max(sizes, default=0) > 4 * CHUNK_ROWS and isinstance(runner, Local):
+        if max(sizes, default=0) > 4 * CHUNK_ROWS and isinstance(workers, Threads):
             scratch = scratch or Scratch()
             piece = replace(piece, file=scratch.path / f"{len(chunks)}.parquet")
             sizes = _split(file, piece.file)
@@ -195,12 +199,12 @@ def read_parquet(
     if not chunks:
         raise DataError(f"{name or root} has no rows.")
     sizes = [sum(piece.rows for piece in pieces) for pieces in chunks]
-    columns, starts = _Columns.of(schemas), Chunked(runner, (first + np.cumsum([0, *sizes[:-1]])).tolist())
-    listed = Chunked(runner, [_Listed(pieces) for pieces in chunks])
-    tables: Any = each(_table_of, listed, None if columns.dates and not first else starts, columns, finish, scratch)
-    tables._sizes = sizes
-    table = ChunkedTable(list(columns.names), tables, respelt=finish is not None)
-    table.reserved = frozenset(columns.index)
+    columns, starts = _Columns.of(schemas), (first + np.cumsum([0, *sizes[:-1]])).tolist()
+    if columns.dates and not first:
+        starts = [None] * len(chunks)
+    listed = Chunks.of(workers, [_Listed(pieces) for pieces in chunks]) & Chunks.of(workers, starts)
+    table = ChunkedTable(list(columns.names), listed.map(partial(_table_of, columns, finish, scratch)), sizes)
+    table.reserved, table.respelt = frozenset(columns.index), finish is not None
     return table
 
 
@@ -223,26 +227,25 @@ def _split(source: Path, target: Path) -> list[int]:
 
 
 def read_dask(frame: Any) -> ChunkedTable:
-    runner, parts = active_runner(), frame.to_delayed()
+    workers, parts = active_workers(), frame.to_delayed()
     try:
-        if isinstance(runner, Local):
-            frames = kept(each(lambda part: part.compute(scheduler="synchronous"), Chunked(runner, parts)))
+        if isinstance(workers, Cluster):
+            frames = Chunks.of(workers, workers.client.compute(parts))
         else:
-            frames = Chunked(runner, runner.client.compute(parts))  # type: ignore[attr-defined]
-        total(len, frames)
+            frames = Chunks.of(workers, parts).map(lambda part: part.compute(scheduler="synchronous")).keep()
+        sizes = list(frames.stream(len))
     except (pyarrow.ArrowException, OSError):
         # Dask does not always say which file it could not read.
         for step in frame.expr.walk():
-            paths = step.operand("path") if "path" in step._parameters else []
+            paths = step.operand("path") if "path" in step._parameters else []  # noqa: SLF001
             for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
-                table = read_parquet(path)
-                total(lambda part: len([part.column(name) for name in part.names]), table)
+                read_parquet(path).batches().reduce(lambda part: len([part.column(name) for name in part.names]))
         raise
-    numbers = Chunked(runner, range(len(parts)))
-    return ChunkedTable(as_table(frame._meta).names, each(_partition, frames, numbers))
+    tables = (frames & Chunks.of(workers, range(len(parts)))).map(_partition)
+    return ChunkedTable(Table.of(pd.DataFrame(columns=frame.columns)).names, tables, sizes)
 
 
 def _partition(frame: pd.DataFrame, number: int) -> Table:
-    table = as_table(frame)
+    table = Table.of(frame)
     table.origin = f"partition {number}"
     return table

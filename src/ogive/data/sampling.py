@@ -1,13 +1,11 @@
 """Random rows that are the same however the data are cut into chunks."""
 
-from typing import Any
-
 import numpy as np
 
 from ogive.arrays import Array, Codes, Mask
-from ogive.chunked import positions
-from ogive.data.table import Table
+from ogive.data.table import Dataset, Table
 from ogive.seeds import generator_of
+from ogive.sources import Source
 
 
 def scattered(rows: Codes, seed: int | None) -> Array:
@@ -19,11 +17,14 @@ def scattered(rows: Codes, seed: int | None) -> Array:
     return (x >> np.uint64(11)) / 2.0**53
 
 
-def random_rows(rows: Any, about: float, seed: int | None) -> Mask:
-    """Marks about this many of the rows of an array or a table."""
-    return scattered(positions(rows), seed) < about / len(rows)
+def random_rows(data: Dataset, about: float, seed: int | None) -> Source[Mask]:
+    """Marks about this many of the rows."""
+    share = about / len(data)
+    return data.positions().map(lambda rows: scattered(rows, seed) < share)
 
 
-def sample_rows(table: Table, about: int, seed: int | None) -> Table:
+def sample_rows(data: Dataset, about: int, seed: int | None) -> Table:
     """About this many rows at random, or all if there are no more, in memory."""
-    return (table if len(table) <= about else table.take(np.flatnonzero(random_rows(table, about, seed)))).in_memory()
+    if len(data) > about:
+        data = data.subset(random_rows(data, about, seed).map(np.flatnonzero))
+    return data.in_memory()

@@ -1,22 +1,20 @@
-"""One view of pandas, polars, Arrow and NumPy data: named columns, read on demand."""
+"""Named columns, read on demand."""
 
-import copy
 import difflib
-import os
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_list_like
-from scipy import sparse
 
 from ogive.arrays import Array, Codes, Mask, floats
-from ogive.chunked import is_chunked
-from ogive.data.levels import TRUTH, Factor, factorise, plain
+from ogive.data.levels import TRUTH, Factor, Level, factorise, plain
 from ogive.errors import DataError, listing
+from ogive.sources import InMemory, Source
 
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _DATES = {"datetime64", "datetime", "date", "period"}
@@ -34,19 +32,100 @@ class Views(NamedTuple):
     levels: "Table"
 
 
-class Table:
-    """Columns by name, as numbers or as factors, with errors that point at rows."""
+class Dataset(ABC):
+    """Named columns, in memory or in chunks. It knows each column as a whole, and gives out its rows as Tables."""
 
-    views: Views | None = None
+    names: list[str]
+    #: Columns that have a role elsewhere, and so are never automatic covariates.
+    reserved: frozenset[str] = frozenset()
     #: Whether the spellings of one level count as one, as they do in a file.
     respelt = False
-    is_in_memory = True
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def batches(self, numbers: Collection[str] = (), factors: Collection[str] = ()) -> "Source[Table]":
+        """The columns that are named are read once for all passes, and a factor's codes are among its `levels`."""
+
+    @abstractmethod
+    def positions(self) -> Source[Codes]:
+        """0, 1, 2, ... along the rows."""
+
+    @abstractmethod
+    def in_memory(self) -> "Table": ...
+
+    @abstractmethod
+    def dtype(self, name: str) -> Any: ...
+
+    @abstractmethod
+    def holds(self, name: str) -> str:
+        """What kind of value a column has, as pandas names it."""
+
+    @abstractmethod
+    def levels(self, name: str) -> list[Level]: ...
+
+    @abstractmethod
+    def few_values(self, name: str, most: int) -> Array | None:
+        """A number's distinct values in order, with NaN last, or None if there are more than `most`."""
+
+    @abstractmethod
+    def subset(self, rows: Source[Codes]) -> "Dataset":
+        """The rows at these positions within each batch."""
+
+    @abstractmethod
+    def changed(self, names: Sequence[str], change: Callable[["Table"], "Table"]) -> "Dataset":
+        """The same rows, with the columns `names` that `change` gives each batch."""
+
+    def computing(self, name: str, values: Callable[["Table"], Array]) -> "Dataset":
+        """With a column that is worked out from the others."""
+        names = list(dict.fromkeys([*self.names, name]))
+        return self.changed(names, lambda part: part.with_column(name, pd.Series(values(part), copy=False)))
+
+    def without(self, names: Collection[str]) -> "Dataset":
+        return self.changed([name for name in self.names if name not in names], lambda part: part.without(names))
+
+    def with_aliases(self, aliases: Mapping[str, str]) -> "Dataset":
+        """With some columns also under other names."""
+        return self.changed([*self.names, *aliases], lambda part: part.with_aliases(aliases))
+
+    def reserving(self, names: Collection[str]) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__, reserved=self.reserved | set(names))
+        return twin
+
+    @property
+    def rows_in_memory(self) -> int | None:
+        return None
+
+    def require_column(self, name: str) -> None:
+        if name not in self.names:
+            close = difflib.get_close_matches(str(name), self.names, 1)
+            hint = f"Did you mean '{close[0]}'?" if close else f"The columns are {listing(self.names, 12)}."
+            raise DataError(f"Column '{name}' is not in the data. {hint}")
+
+    def is_numeric(self, name: str) -> bool:
+        """Whether a bare column is a number, a date or a duration, rather than a factor."""
+        return self.holds(name) in _NUMERIC | _DATES | _DURATIONS
+
+    def is_date(self, name: str) -> bool:
+        return self.holds(name) in _DATES
+
+    def is_duration(self, name: str) -> bool:
+        return self.holds(name) in _DURATIONS
+
+    def holds_lists(self, name: str) -> bool:
+        return self.holds(name) == "list"
+
+
+class Table(Dataset):
+    """Columns in memory, as numbers or as factors, with errors that point at rows."""
+
+    views: Views | None = None
 
     def __init__(self, names: Sequence[str], read: Callable[[str], "pd.Series[Any]"], index: "pd.Index[Any]") -> None:
         self.names = list(names)
         self.index = index
-        #: Columns that have a role elsewhere, and so are never automatic covariates.
-        self.reserved: frozenset[str] = frozenset()
         self._read = read
         #: Whether the numbers are known to be finite and complete.
         self.is_trusted = False
@@ -60,6 +139,14 @@ class Table:
         self._distinct: dict[str, tuple[Codes, Array]] = {}
 
     @classmethod
+    def of(cls, frame: pd.DataFrame) -> "Table":
+        keys = {key if isinstance(key, str) else f"x{key}": key for key in frame.columns}
+        if len(keys) < frame.shape[1]:
+            repeated = [name for name, count in Counter(map(str, frame.columns)).items() if count > 1]
+            raise DataError(f"More than one column is named {listing(repeated)}. Rename or remove the others.")
+        return cls(list(keys), lambda name: frame[keys[name]], frame.index)
+
+    @classmethod
     def computed(cls, columns: Mapping[str, Callable[[], Any]], rows: int) -> "Table":
         """Columns of ogive's own making, whose numbers need no checks."""
         table = cls(list(columns), lambda name: pd.Series(columns[name](), copy=False), pd.RangeIndex(rows))
@@ -68,11 +155,6 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.index)
-
-    def __copy__(self) -> "Table":
-        twin = object.__new__(type(self))
-        twin.__dict__.update(self.__dict__)
-        return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets the columns themselves, since it may not be able to read them."""
@@ -94,27 +176,38 @@ class Table:
             self._columns[name] = self._read(name)
         return self._columns[name]
 
-    def require_column(self, name: str) -> None:
-        if name not in self.names:
-            close = difflib.get_close_matches(str(name), self.names, 1)
-            hint = f"Did you mean '{close[0]}'?" if close else f"The columns are {listing(self.names, 12)}."
-            raise DataError(f"Column '{name}' is not in the data. {hint}")
-
     def dtype(self, name: str) -> Any:
         return self.column(name).dtype
 
-    def series(self, name: str) -> "pd.Series[Any]":
-        """A column of numbers, in the form that a model takes as `y`."""
-        return pd.Series(self.numbers(name), name=name, copy=False)
+    def batches(self, numbers: Collection[str] = (), factors: Collection[str] = ()) -> "Source[Table]":
+        return InMemory(self)
+
+    def positions(self) -> Source[Codes]:
+        return InMemory(np.arange(len(self)))
 
     def in_memory(self) -> "Table":
         return self
 
-    def is_numeric(self, name: str) -> bool:
-        """Whether a bare column is a number, a date or a duration, rather than a factor."""
-        return self._holds(name) in _NUMERIC | _DATES | _DURATIONS
+    @property
+    def rows_in_memory(self) -> int:
+        return len(self)
 
-    def _holds(self, name: str) -> str:
+    def subset(self, rows: Source[Codes]) -> "Table":
+        return rows.reduce(self.take)
+
+    def changed(self, names: Sequence[str], change: Callable[["Table"], "Table"]) -> "Table":
+        return change(self)
+
+    def levels(self, name: str) -> list[Level]:
+        return self.factor(name).levels
+
+    def knowing(self, numbers: Mapping[str, Array], factors: Mapping[str, Factor]) -> "Table":
+        """Spares a new table reading columns that have been read before."""
+        self._numbers |= numbers
+        self._factors |= factors
+        return self
+
+    def holds(self, name: str) -> str:
         if name not in self._inferred:
             text = isinstance(self.dtype(name), pd.StringDtype) and len(self)
             kind = "string" if text else infer_dtype(self.column(name), skipna=True)
@@ -122,15 +215,6 @@ class Table:
                 kind = "list"
             self._inferred[name] = kind
         return self._inferred[name]
-
-    def is_date(self, name: str) -> bool:
-        return self._holds(name) in _DATES
-
-    def is_duration(self, name: str) -> bool:
-        return self._holds(name) in _DURATIONS
-
-    def holds_lists(self, name: str) -> bool:
-        return self._holds(name) == "list"
 
     def numbers(self, name: str) -> Array:
         """Finite values, and NaN where missing. A date is in years, a duration in days, and yes and no are 1 and 0."""
@@ -186,7 +270,6 @@ class Table:
         return self._distinct[name]
 
     def few_values(self, name: str, most: int) -> Array | None:
-        """The values of `distinct`, or None if there are more than `most`."""
         x = self.numbers(name)
         if len(x) > 2 * most and len(pd.unique(x[:: len(x) // (2 * most)])) > most:
             return None
@@ -208,22 +291,19 @@ class Table:
     def take(self, rows: Codes | slice) -> "Table":
         part = self.derived(self.names, lambda name: self.column(name).iloc[rows], self.index[rows])
         part.views = self._views(lambda view: view.take(rows))
-        part._numbers = {name: values[rows] for name, values in self._numbers.items()}
-        part._factors = {name: factor.take(rows) for name, factor in self._factors.items()}
-        return part
+        return part.knowing(
+            {name: values[rows] for name, values in self._numbers.items()},
+            {name: factor.take(rows) for name, factor in self._factors.items()},
+        )
 
     def with_column(self, name: str, column: "pd.Series[Any]") -> "Table":
         names = self.names if name in self.names else [*self.names, name]
         table = self.derived(names, lambda wanted: column if wanted == name else self.column(wanted), self.index)
         table.views = self._views(lambda view: view.without({name}))
-        table._numbers = {own: values for own, values in self._numbers.items() if own != name}
-        table._factors = {own: factor for own, factor in self._factors.items() if own != name}
-        return table
-
-    def reserving(self, names: Collection[str]) -> "Table":
-        twin = copy.copy(self)
-        twin.reserved = self.reserved | set(names)
-        return twin
+        return table.knowing(
+            {own: values for own, values in self._numbers.items() if own != name},
+            {own: factor for own, factor in self._factors.items() if own != name},
+        )
 
     def without(self, names: Collection[str]) -> "Table":
         table = self.derived([name for name in self.names if name not in names], self.column, self.index)
@@ -231,7 +311,6 @@ class Table:
         return table
 
     def with_aliases(self, aliases: Mapping[str, str]) -> "Table":
-        """With some columns also under other names."""
         table = self.derived([*self.names, *aliases], lambda name: self.column(aliases.get(name, name)), self.index)
         table.views = self._views(lambda view: view.with_aliases(aliases))
         return table
@@ -276,95 +355,3 @@ def _sent_column(columns: Mapping[str, Any], name: str) -> Any:
 
 def _show(cell: Any) -> str:
     return "NaN or null" if np.ndim(cell) == 0 and pd.isna(cell) else repr(plain(cell))
-
-
-def as_table(data: Any) -> Table:
-    """Any frame, Parquet path, mapping or matrix as a Table. A matrix's columns are named x0, x1, ..."""
-    if isinstance(data, Table):
-        return data
-    if _is_partitioned(data):
-        from ogive.data import partitions
-
-        return partitions.read_parquet(data) if isinstance(data, str | os.PathLike) else partitions.read_dask(data)
-    if sparse.issparse(data):
-        raise TypeError("A sparse matrix is not supported. Pass a frame, with each factor as one column.")
-    if isinstance(data, Mapping):
-        data = pd.DataFrame([data] if all(np.ndim(value) == 0 for value in data.values()) else data)
-    elif isinstance(data, list) and data and isinstance(data[0], Mapping):
-        data = pd.DataFrame(data)
-    if isinstance(data, pd.DataFrame):
-        frame, keys = data, {key if isinstance(key, str) else f"x{key}": key for key in data.columns}
-        if len(keys) < frame.shape[1]:
-            repeated = [name for name, count in Counter(map(str, frame.columns)).items() if count > 1]
-            raise DataError(f"More than one column is named {listing(repeated)}. Rename or remove the others.")
-        return Table(list(keys), lambda name: frame[keys[name]], frame.index)
-    if is_frame(data):
-        import narwhals as nw
-
-        other = nw.from_native(data)
-        eager = other.collect() if isinstance(other, nw.LazyFrame) else other
-        return Table(eager.columns, lambda name: _from_narwhals(eager.get_column(name)), pd.RangeIndex(len(eager)))
-    return as_table(pd.DataFrame(_matrix(data)))
-
-
-def _from_narwhals(column: Any) -> "pd.Series[Any]":
-    from ogive.data.arrow import to_series
-
-    # narwhals goes through NumPy, which gives a dictionary's nulls a real level, and long whole numbers fewer digits.
-    if column.implementation.is_pyarrow() or (column.dtype.is_integer() and column.null_count()):
-        return to_series(column.to_native() if column.implementation.is_pyarrow() else column.to_arrow())
-    return column.to_pandas()  # type: ignore[no-any-return]
-
-
-def _is_partitioned(data: Any) -> bool:
-    return isinstance(data, str | os.PathLike) or (hasattr(data, "npartitions") and hasattr(data, "columns"))
-
-
-def is_frame(data: Any) -> bool:
-    """Whether the data's columns have names of their own."""
-    if _is_partitioned(data):
-        return True
-    records = isinstance(data, list) and bool(data) and isinstance(data[0], Mapping)
-    if isinstance(data, pd.DataFrame):
-        return any(isinstance(name, str) for name in data.columns)
-    return (
-        records or isinstance(data, Table | Mapping) or hasattr(data, "collect_schema") or hasattr(data, "column_names")
-    )
-
-
-def _matrix(data: Any) -> Any:
-    from sklearn.utils import check_array
-
-    if getattr(getattr(data, "dtype", None), "names", None):
-        return data
-    # NumPy would turn the numbers in a list of mixed rows into text.
-    kind = object if isinstance(data, list | tuple) else None
-    return check_array(data, dtype=kind, ensure_all_finite=False, ensure_min_samples=0)
-
-
-def names_of(column: Any) -> set[str]:
-    """The name of a separate vector, if it has one."""
-    name = getattr(column, "name", None)
-    return set() if name is None else {str(name)}
-
-
-def as_column(values: Any, table: Table, what: str, indexed: bool) -> "pd.Series[Any]":
-    """A separate vector, such as y, checked against the table that it goes with."""
-    if not table.is_in_memory:
-        if not is_chunked(values):
-            raise TypeError(f"With Parquet or Dask data, {what} must be a column that the formula or a role names.")
-        return values  # type: ignore[no-any-return]
-    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
-        values = values.iloc[:, 0]
-    if isinstance(values, pd.Series):
-        if indexed and len(values) == len(table) and not values.index.equals(table.index):
-            raise DataError(f"The index of {what} differs from that of the data. Align them, or pass an array.")
-        column = values
-    else:
-        from sklearn.utils import column_or_1d
-
-        name = getattr(values, "name", None) or None
-        column = pd.Series(column_or_1d(np.asarray(values), warn=True), name=name)
-    if len(column) != len(table):
-        raise DataError(f"{what} has {len(column):,} values, but the data have {len(table):,} rows.")
-    return column

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from ogive.diagnostics.ranking import lift
+from ogive.families import Support
 from ogive.models import Model
 
 
 def reliability(model: Model, data: Any, bins: int = 10) -> pd.DataFrame:
     """The actual share of successes against the expected one, in bins of equal volume."""
-    model._require_fitted()
-    if model.family_.ceiling != 1:
+    if model.family_.support is not Support.SUCCESSES:
         raise ValueError(f"Reliability is for binomial models, not {model.family_.name}. Use lift.")
     return lift(model, data, bins)
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ogive.arrays import Array
 from ogive.data.levels import compact, label
-from ogive.diagnostics.calibration import Predictor
+from ogive.diagnostics.calibration import Predicting
 from ogive.diagnostics.groups import by_group, equal_bins, expected_rate
 from ogive.models import Model
 
@@ -16,9 +16,9 @@ from ogive.models import Model
 _MOST_ROWS = 2_000
 
 
-def actual_vs_expected(model: Predictor, data: Any, by: str, bins: int = 20) -> pd.DataFrame:
+def actual_vs_expected(model: Predicting, data: Any, by: str, bins: int = 20) -> pd.DataFrame:
     """Actual and expected rates for each level of a column. A number with over `bins` values is cut into bands."""
-    recorded = model._recorded(data)
+    recorded = model.recorded(data)
     table, rows = recorded.table, recorded.rows
     if table.is_numeric(by) and len(table.distinct(by)[1]) > bins:
         x = table.numbers(by)
@@ -48,7 +48,7 @@ def partial_dependence(
     model: Model, data: Any, column: str, quantiles: Sequence[float] = (), values: Sequence[Any] | None = None
 ) -> pd.DataFrame:
     """The mean and any quantiles for one unit of exposure, averaged over the rows, as one column is varied."""
-    table = model._table(data)
+    table = model.fitted_.read(data).in_memory()
     own = table.column(column)
     if values is None:
         distinct = own.dropna().sort_values()
@@ -61,6 +61,6 @@ def partial_dependence(
     table = table.take(slice(None, None, -(-len(table) // _MOST_ROWS)))
     results = []
     for value in values:
-        law = model._law(table.with_column(column, pd.Series([value] * len(table))), np.ones(len(table)), 1.0)
+        law = model.fitted_.law(table.with_column(column, pd.Series([value] * len(table))), np.ones(len(table)))
         results.append([law.mean().mean(), *(law.ppf(p).mean() for p in quantiles)])
     return pd.DataFrame(results, pd.Index(values, name=column), ["mean", *(f"quantile_{p:g}" for p in quantiles)])

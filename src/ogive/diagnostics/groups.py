@@ -6,7 +6,7 @@ import pandas as pd
 from ogive.arrays import Array, Codes, sum_by
 from ogive.data.levels import compact
 from ogive.data.rows import Rows
-from ogive.models.base import Recorded
+from ogive.predictors import Recorded
 
 
 def expected_rate(recorded: Recorded) -> Array:

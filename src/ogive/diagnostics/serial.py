@@ -7,25 +7,25 @@ import pandas as pd
 from scipy import special
 
 from ogive.arrays import Array, floats
-from ogive.diagnostics.calibration import Predictor, quantile_residuals
+from ogive.diagnostics.calibration import Predicting, quantile_residuals
 from ogive.errors import DataError
 
 
-def residuals(model: Predictor, data: Any, random_state: int | None = 0) -> pd.DataFrame:
+def residuals(model: Predicting, data: Any, random_state: int | None = 0) -> pd.DataFrame:
     """Each value, its prediction, and its quantile residual, which is standard normal under a right model."""
-    recorded = model._recorded(data)
+    recorded = model.recorded(data)
     columns = {"actual": recorded.rows.y, "expected": recorded.law.mean() / recorded.multiple}
     return pd.DataFrame(columns | {"residual": quantile_residuals(recorded, random_state)}, recorded.table.index)
 
 
-def autocorrelation(model: Predictor, data: Any, lags: int = 20) -> pd.DataFrame:
+def autocorrelation(model: Predicting, data: Any, lags: int = 20) -> pd.DataFrame:
     """The autocorrelations of the quantile residuals and of their squares."""
-    return _correlations(quantile_residuals(model._recorded(data), 0), lags)
+    return _correlations(quantile_residuals(model.recorded(data), 0), lags)
 
 
-def residual_tests(model: Predictor, data: Any, lags: int = 10) -> pd.DataFrame:
+def residual_tests(model: Predicting, data: Any, lags: int = 10) -> pd.DataFrame:
     """Tests of the quantile residuals. A small p-value says that the model has missed something."""
-    z = quantile_residuals(model._recorded(data), 0)
+    z = quantile_residuals(model.recorded(data), 0)
     table, n, standard = _correlations(z, lags), len(z), (z - z.mean()) / z.std()
     boxes = [n * (n + 2) * (table[name] ** 2 / (n - table.index)).sum() for name in ("residual", "square")]
     statistics = floats([n / 6 * (np.mean(standard**3) ** 2 + (np.mean(standard**4) - 3) ** 2 / 4), *boxes])

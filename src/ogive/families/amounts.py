@@ -1,21 +1,25 @@
 """Families of amounts: positive, or with a mass at zero."""
 
 from dataclasses import dataclass, replace
-from operator import itemgetter
 from typing import Self, cast
 
 import numpy as np
 
 from ogive import distributions as laws
 from ogive.arrays import NUMPY, Array, Namespace, Number, dot
-from ogive.chunked import each, kept
+from ogive.data.outcomes import Outcomes, mean_rate
 from ogive.data.rows import Rows
+from ogive.data.weighted import tally
 from ogive.distributions import densities
 from ogive.distributions.tweedie import log_density as tweedie_log_density
 from ogive.distributions.tweedie import series as tweedie_series
-from ogive.families.base import Family
+from ogive.families.base import Derivatives, Family
 from ogive.families.peaks import joint_peak, maximise
-from ogive.quantiles import tally
+from ogive.families.support import Support
+
+#: The range of the logit of the Tweedie power less 1. Near 1 the likelihood has a spike at every common divisor of
+#: the amounts, so the search stops short, at 1.05.
+_POWER_LOGITS = -3.0, 4.6
 
 
 @dataclass(frozen=True)
@@ -38,25 +42,26 @@ class Gamma(Family):
     def variance_trend(self, rows: Rows, mu: Array) -> Number:
         return 2 / mu
 
-    def _best_dispersion(self, rows: Rows, mu: Array, least: float) -> float:
+    def _best_dispersion(self, outcomes: Outcomes, least: float) -> float:
         # The likelihood needs only the deviance, and how many rows have each precision.
-        half = self.deviance(rows, mu) / 2
-        tallies = kept(each(tally, self.weight(rows) / rows.repeats, rows.repeats))
-        precision, count = (each(itemgetter(i), tallies) for i in (0, 1))
+        half = outcomes.total(self.deviance) / 2
+        precisions = outcomes.weighted(lambda rows, _: tally(self.weight(rows) / rows.repeats, rows.repeats))
 
         def likelihood(log_dispersion: float) -> float:
-            shape = precision * np.exp(-log_dispersion)
-            constant = 0.5 * np.log(shape) - each(densities.stirling_error, NUMPY, shape)
-            return dot(count, constant) - half * float(np.exp(-log_dispersion))
+            def constant(precision: Array, count: Array) -> float:
+                shape = precision * np.exp(-log_dispersion)
+                return dot(count, 0.5 * np.log(shape) - densities.stirling_error(NUMPY, shape))
 
-        start = np.log(max(2 * half / count.sum(), least))
+            return precisions.total(constant) - half * float(np.exp(-log_dispersion))
+
+        start = np.log(max(2 * half / precisions.mass, least))
         return float(np.exp(maximise(likelihood, start, np.log(least), start + 1)))
 
 
 @dataclass(frozen=True)
 class InverseGaussian(Family):
     name = "inverse_gaussian"
-    convex = False
+    _is_convex = False
 
     def law(self, mu: Array, dispersion: Number, exposure: Array, weights: Number) -> laws.Distribution:
         return laws.InverseGaussian(mu * exposure, dispersion / (exposure**2 * weights))
@@ -80,11 +85,15 @@ class InverseGaussian(Family):
 class LogNormal(Family):
     """The link is to the mean, not the median. The dispersion is the variance of log y."""
 
+    #: Until it is fitted, it is too small to part the mean from the median.
     dispersion: float = 1e-300
 
     name = "lognormal"
     links = ("log",)
-    coupled = True
+
+    @property
+    def shape_moves_mean(self) -> bool:
+        return True
 
     def law(self, mu: Array, dispersion: Number, exposure: Array, weights: Number) -> laws.Distribution:
         variance = dispersion / (exposure * weights)
@@ -98,7 +107,7 @@ class LogNormal(Family):
         return self.law(mu, self.dispersion + np.log1p(error / mu**2) * exposure * weights, exposure, weights)
 
     def _residual(self, xp: Namespace, rows: Rows, mu: Array) -> Array:
-        return xp.log(rows.rate / mu) + self.dispersion * rows.spread / (2 * rows.exposure * rows.weights)
+        return xp.log(rows.rate / mu) + self.dispersion * rows.relative_dispersion / (2 * rows.exposure * rows.weights)
 
     def unit_deviance(self, xp: Namespace, rows: Rows, mu: Array) -> Array:
         return self._residual(xp, rows, mu) ** 2
@@ -110,23 +119,26 @@ class LogNormal(Family):
         return 2 / mu
 
     @property
-    def quadratic(self) -> bool:
+    def is_quadratic(self) -> bool:
         return True
 
-    def derivatives(self, rows: Rows, eta: Array, expected: bool = False) -> tuple[float, Array, Array]:
+    def derivatives(self, rows: Rows, eta: Array, expected: bool = False) -> Derivatives:
         weight, residual = self.weight(rows), self._residual(NUMPY, rows, np.exp(eta))
-        return dot(weight, residual**2) / 2, -weight * residual, weight
+        return Derivatives(dot(weight, residual**2) / 2, -weight * residual, weight)
 
     def pearson(self, rows: Rows, mu: Array) -> float:
         return self.deviance(rows, mu)
 
-    def _best_dispersion(self, rows: Rows, mu: Array, least: float) -> float:
-        return self.restricted_dispersion(rows, mu, float(rows.repeats.sum()))
+    def _best_dispersion(self, outcomes: Outcomes, least: float) -> float:
+        return self.restricted_dispersion(outcomes, outcomes.count)
 
-    def restricted_dispersion(self, rows: Rows, mu: Array, freedom: float) -> float:
+    def restricted_dispersion(self, outcomes: Outcomes, freedom: float) -> float:
+        def sums(rows: Rows, mu: Array) -> tuple[float, float]:
+            weight = self.weight(rows)
+            return dot(weight, np.log(rows.rate / mu) ** 2), dot(rows.repeats**2, 1 / weight)
+
         # The root of a quadratic, since the dispersion also moves the mean of log y.
-        weight = self.weight(rows)
-        squares, slack = dot(weight, np.log(rows.rate / mu) ** 2), dot(rows.repeats**2, 1 / weight)
+        squares, slack = outcomes.total(sums)
         return max(2 * squares / (freedom + float(np.sqrt(freedom**2 + squares * slack))), 1e-14)
 
 
@@ -136,13 +148,13 @@ class Tweedie(Family):
     power_is_given: bool = False
 
     name = "tweedie"
-    has_zero = True
+    support = Support.TOTALS
 
     def __repr__(self) -> str:
         return f"tweedie(power={self.power:g})"
 
     @property
-    def coupled(self) -> bool:  # type: ignore[override]
+    def shape_moves_mean(self) -> bool:
         return not self.power_is_given
 
     @property
@@ -179,52 +191,51 @@ class Tweedie(Family):
     def variance_trend(self, rows: Rows, mu: Array) -> Number:
         return self.power / mu
 
-    def half_claim(self, rows: Rows) -> float:
-        return 0.5 * dot(rows.volume, rows.rate) / float(rows.repeats[rows.y > 0].sum())
-
-    def fit_shape(self, rows: Rows, mu: Array, hold_dispersion: bool = False) -> Self:
+    def fit_shape(self, outcomes: Outcomes, hold_dispersion: bool = False) -> Self:
         if self.power_is_given:
-            return super().fit_shape(rows, mu, hold_dispersion)
+            return super().fit_shape(outcomes, hold_dispersion)
 
         def at(power: float) -> Family:
-            return replace(self, power=power, power_is_given=True).fit_shape(rows, mu, hold_dispersion)
+            return replace(self, power=power, power_is_given=True).fit_shape(outcomes, hold_dispersion)
 
-        def likelihood(logit: float) -> float:
-            return at(_power(logit)).log_likelihood(rows, mu)
-
-        # Near 1 the likelihood has a spike at every common divisor of the amounts, so the search stops short.
-        start, low, high = np.log((self.power - 1) / (2 - self.power)), -3.0, 4.6
+        start, (low, high) = np.log((self.power - 1) / (2 - self.power)), _POWER_LOGITS
         if not hold_dispersion:
             # Measured at the typical rate, the dispersion barely moves with the power.
-            size, first = np.log(self.average(rows)), at(self.power)
+            size, first = np.log(mean_rate(outcomes.rows)), at(self.power)
 
             def family(logit: float, level: float) -> Family:
                 return replace(self, power=_power(logit), dispersion=float(np.exp(level - _power(logit) * size)))
 
             x = np.array([start, np.log(first.dispersion) + self.power * size])
             bounds = np.array([low, x[1] - 5]), np.array([high, x[1] + 5])
-            if (peak := joint_peak(lambda *x: family(*x).log_likelihood(rows, mu), x, *bounds)) is not None:
+            if (peak := joint_peak(lambda *x: outcomes.total(family(*x).log_likelihood), x, *bounds)) is not None:
                 return cast(Self, family(*peak))
-        best = maximise(likelihood, start, low, high)
+        best = maximise(lambda logit: outcomes.total(at(_power(logit)).log_likelihood), start, low, high)
         return replace(self, power=_power(best), dispersion=at(_power(best)).dispersion)
 
-    def _best_dispersion(self, rows: Rows, mu: Array, least: float) -> float:
-        claims, p = rows.take(rows.y > 0), self.power
-        exponent = dot(self.weight(rows), each(densities.tweedie_exponent, rows.rate, mu, 1.0, p))
-        rate, repeats = kept(claims.rate), kept(claims.repeats)
-        relative = kept(claims.spread / (claims.exposure * claims.weights))
+    def _best_dispersion(self, outcomes: Outcomes, least: float) -> float:
+        claims, p = outcomes.claims, self.power
+        exponent = outcomes.total(
+            lambda rows, mu: dot(self.weight(rows), densities.tweedie_exponent(rows.rate, mu, 1.0, p))
+        )
 
         def likelihood(log_dispersion: float) -> float:
             dispersion = float(np.exp(log_dispersion))
-            series = each(tweedie_series, rate, dispersion * relative, p * np.ones_like(rate))
-            return exponent / dispersion + dot(repeats, series)
+
+            def series(rows: Rows, _: Array) -> float:
+                own = dispersion * (rows.relative_dispersion / (rows.exposure * rows.weights))
+                return dot(rows.repeats, tweedie_series(rows.rate, own, np.full(len(rows), p)))
+
+            return exponent / dispersion + claims.total(series)
 
         # The saddlepoint estimate, which is too high where most rows have no claim.
-        start = max(self.deviance(rows, mu) / float(repeats.sum()), least)
+        start = max(outcomes.total(self.deviance) / claims.count, least)
         if start < 1e6 * least:
             return start
-        start *= (p - 1) / 2 if len(rate) < len(rows) / 2 else 1
-        start = self.dispersion if self.dispersion != 1 and 0.1 < self.dispersion / start < 10 else start
+        if outcomes.total(lambda rows, _: 2 * np.count_nonzero(rows.y) - len(rows)) < 0:
+            start *= (p - 1) / 2
+        if self.dispersion != 1 and 0.1 < self.dispersion / start < 10:
+            start = self.dispersion
         return float(np.exp(maximise(likelihood, np.log(start), np.log(least), np.log(start) + 20)))
 
 

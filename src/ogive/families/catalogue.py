@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ogive.arrays import Array
 from ogive.families.amounts import Gamma, InverseGaussian, LogNormal, Tweedie
 from ogive.families.base import Family
 from ogive.families.counts import Binomial, NegativeBinomial, Poisson
 from ogive.families.links import link_named
+from ogive.families.support import Support
 from ogive.families.symmetric import Normal, StudentT
 
 FAMILIES: dict[str, Family] = {
@@ -51,11 +51,11 @@ def family_named(family: str | Family, link: str | None = None) -> Family:
     return replace(family, link=link_named(link))
 
 
-def common_family(families: Sequence[Family], y: Array) -> Family:
+def common_family(families: Sequence[Family], has_zeros: bool) -> Family:
     """One family whose deviance can judge the means of all of these."""
-    if any(family.real for family in families):
+    if any(family.support is Support.REAL for family in families):
         return Normal()
-    if all(family.counts for family in families):
-        return Binomial() if all(family.ceiling == 1 for family in families) else Poisson()
+    if all(family.support.is_count for family in families):
+        return Binomial() if all(family.support is Support.SUCCESSES for family in families) else Poisson()
     powers = [family.shape["power"] for family in families if "power" in family.shape]
-    return tweedie(powers[0] if powers else 1.5) if powers or not y.all() else Gamma()
+    return tweedie(powers[0] if powers else 1.5) if powers or has_zeros else Gamma()

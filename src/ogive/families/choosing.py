@@ -3,8 +3,7 @@
 import numpy as np
 from scipy import special
 
-from ogive.arrays import Array, dot, moments
-from ogive.chunked import filled
+from ogive.arrays import Array, dot
 from ogive.data.rows import Roles, Rows
 from ogive.data.table import Table
 
@@ -50,7 +49,7 @@ def _are_skewed_amounts(y: Array) -> bool:
     negative, rest = float((y < 0).mean()), y[y >= 0]
     if negative > 0.25:
         return False
-    mean, sd = moments(rest, filled(rest, 1.0))
+    mean, sd = rest.mean(), rest.std()
     skewness = float(((rest - mean) ** 3).mean()) / (sd**3 or np.inf)
     # A normal law that loses this share has a skewness below twice its root. Then come two standard errors.
     return bool(skewness > 2 * np.sqrt(negative) + 2 * np.sqrt(6 / len(rest)))

@@ -7,32 +7,42 @@ import numpy as np
 
 from ogive import distributions as laws
 from ogive.arrays import Array, Namespace, Number, dot
+from ogive.data.outcomes import Outcomes
 from ogive.data.rows import Roles, Rows
 from ogive.data.table import Table
 from ogive.distributions import densities
-from ogive.families.base import Family
+from ogive.families.base import Derivatives, Family
 from ogive.families.links import LOG, LOGIT, Link
 from ogive.families.peaks import maximise
+from ogive.families.support import Support
+
+#: A negative binomial with this dispersion is the Poisson, to rounding.
+_POISSON_LIMIT = 1e-15
 
 
 @dataclass(frozen=True)
 class _Counts(Family):
-    has_zero = True
-    counts = True
-    dispersed: ClassVar[bool] = False
-    scaled = False
+    support: ClassVar[Support] = Support.COUNTS
+    has_dispersion: ClassVar[bool] = False
+    dispersion_is_scale = False
     #: Whether it can be fitted to counts that are not whole, such as developed ones.
     takes_fractions: ClassVar[bool] = False
 
     def law_with_error(self, mu: Array, error: Array, exposure: Array, weights: Number) -> laws.Distribution:
-        own = self.dispersion / weights if self.dispersed else 0.0
-        return laws.NegativeBinomial(mu * exposure * weights, 1 / (own + (1 + own) * error / mu**2 + 1e-15))
+        own = self.dispersion / weights if self.has_dispersion else 0.0
+        return laws.NegativeBinomial(mu * exposure * weights, 1 / (own + (1 + own) * error / mu**2 + _POISSON_LIMIT))
 
     def check(self, table: Table, roles: Roles, rows: Rows) -> None:
         super().check(table, roles, rows)
         if roles.weights is None and not self.takes_fractions:
             remedy = "For an average, name its weights; for an amount, use the tweedie family."
             table.require(roles.response, (rows.y == np.round(rows.y)) | ~rows.informative, "is not a count", remedy)
+
+    def error_scale(self, outcomes: Outcomes, freedom: float) -> float:
+        return 1.0
+
+    def shrinkage_scale(self, outcomes: Outcomes, freedom: float) -> float:
+        return 1.0
 
 
 @dataclass(frozen=True)
@@ -55,17 +65,19 @@ class Poisson(_Counts):
     def variance_trend(self, rows: Rows, mu: Array) -> Number:
         return 1 / mu
 
-    def derivatives(self, rows: Rows, eta: Array, expected: bool = False) -> tuple[float, Array, Array]:
+    def derivatives(self, rows: Rows, eta: Array, expected: bool = False) -> Derivatives:
         if self.link is not LOG:
             return super().derivatives(rows, eta, expected)
         # The commonest fit of all. Only the rows with claims need a log.
         claims, curvature = rows.volume * rows.rate, rows.volume * np.exp(eta)
         gradient, hit = curvature - claims, np.flatnonzero(claims > 0)
         claims = claims.take(hit)
-        return float(gradient.sum()) + dot(claims, np.log(claims / curvature.take(hit))), gradient, curvature
+        return Derivatives(
+            float(gradient.sum()) + dot(claims, np.log(claims / curvature.take(hit))), gradient, curvature
+        )
 
     @property
-    def canonical(self) -> bool:
+    def is_canonical(self) -> bool:
         return self.link is LOG
 
     @property
@@ -79,8 +91,8 @@ class Binomial(_Counts):
 
     name = "binomial"
     links = ("logit", "cloglog", "log")
-    ceiling = 1.0
-    convex = False
+    support = Support.SUCCESSES
+    _is_convex = False
 
     def check(self, table: Table, roles: Roles, rows: Rows) -> None:
         super().check(table, roles, rows)
@@ -112,7 +124,7 @@ class Binomial(_Counts):
         return 1 / mu - 1 / (1 - mu)
 
     @property
-    def canonical(self) -> bool:
+    def is_canonical(self) -> bool:
         return self.link is LOGIT
 
 
@@ -120,18 +132,21 @@ class Binomial(_Counts):
 class NegativeBinomial(_Counts):
     """The dispersion is 1 / size, whatever the exposure: each row has its own gamma-distributed risk level."""
 
-    dispersion: float = 1e-15
+    dispersion: float = _POISSON_LIMIT
 
     name = "negative_binomial"
-    dispersed = True
-    coupled = True
+    has_dispersion = True
+
+    @property
+    def shape_moves_mean(self) -> bool:
+        return True
 
     @property
     def shape(self) -> dict[str, float]:
-        return {"size": 1 / self.dispersion if self.dispersion > 1e-14 else np.inf}
+        return {"size": 1 / self.dispersion if self.dispersion > 10 * _POISSON_LIMIT else np.inf}
 
     def _excess(self, rows: Rows) -> Array:
-        return self.dispersion * rows.spread * rows.exposure
+        return self.dispersion * rows.relative_dispersion * rows.exposure
 
     def weight(self, rows: Rows) -> Array:
         return rows.volume
@@ -153,31 +168,40 @@ class NegativeBinomial(_Counts):
     def variance_trend(self, rows: Rows, mu: Array) -> Number:
         return 1 / mu + 1 / (mu + 1 / self._excess(rows))
 
-    def _least_dispersion(self, rows: Rows, mu: Array) -> float:
-        return 1e-15
+    def _least_dispersion(self, outcomes: Outcomes) -> float:
+        return _POISSON_LIMIT
 
-    def _best_dispersion(self, rows: Rows, mu: Array, least: float) -> float:
-        return self.restricted_dispersion(rows, mu, float(rows.repeats.sum()))
+    def _best_dispersion(self, outcomes: Outcomes, least: float) -> float:
+        return self.restricted_dispersion(outcomes, outcomes.count)
 
-    def restricted_dispersion(self, rows: Rows, mu: Array, freedom: float) -> float:
-        count, mean, least = rows.y * rows.weights, mu * rows.exposure * rows.weights, self._least_dispersion(rows, mu)
-        share, used = rows.repeats * rows.spread / rows.weights, max(float(rows.repeats.sum()) - freedom, 0.0)
+    def restricted_dispersion(self, outcomes: Outcomes, freedom: float) -> float:
+        used = max(outcomes.count - freedom, 0.0)
 
         def information(dispersion: float) -> float:
-            return dot(rows.repeats, mean / (1 + dispersion * rows.spread * mean / rows.weights)) if used else 1.0
+            def part(rows: Rows, mu: Array) -> float:
+                mean = mu * rows.exposure * rows.weights
+                return dot(rows.repeats, mean / (1 + dispersion * rows.relative_dispersion * mean / rows.weights))
 
-        # Twice the slope of the likelihood at the Poisson limit, which is the peak if the slope is downhill.
-        excess = dot(share, (count - mean) ** 2 - count + used * mean**2 / information(0))
-        if excess <= 0:
-            return least
-        start = (
-            self.dispersion if self.dispersion > least else excess / dot(share * rows.spread / rows.weights, mean**2)
-        )
+            return outcomes.total(part) if used else 1.0
+
+        poisson_information = information(0)
+
+        def slope_and_curvature(rows: Rows, mu: Array) -> tuple[float, float]:
+            count, mean = rows.y * rows.weights, mu * rows.exposure * rows.weights
+            share = rows.repeats * rows.relative_dispersion / rows.weights
+            slope = dot(share, (count - mean) ** 2 - count + used * mean**2 / poisson_information)
+            return slope, dot(share * rows.relative_dispersion / rows.weights, mean**2)
+
+        # The Poisson limit is the peak if the likelihood slopes down from there.
+        slope, curvature = outcomes.total(slope_and_curvature)
+        if slope <= 0:
+            return _POISSON_LIMIT
+        start = self.dispersion if self.dispersion > _POISSON_LIMIT else slope / curvature
 
         def likelihood(log_dispersion: float) -> float:
             # Cox and Reid's adjustment, with the degrees of freedom spread over the rows by their information.
             dispersion = float(np.exp(log_dispersion))
-            plain = self.with_dispersion(dispersion).log_likelihood(rows, mu)
+            plain = outcomes.total(self.with_dispersion(dispersion).log_likelihood)
             return plain - used / 2 * float(np.log(information(dispersion)))
 
-        return float(np.exp(maximise(likelihood, np.log(start), np.log(least), 30)))
+        return float(np.exp(maximise(likelihood, np.log(start), np.log(_POISSON_LIMIT), 30)))

@@ -11,18 +11,18 @@ import numpy as np
 import pandas as pd
 import pyarrow
 
-from ogive.chunked import Local, positions, stream, total
 from ogive.data import partitions
 from ogive.data.arrow import untouched, with_exact_type
 from ogive.data.cells import Spelling, Unusable, as_levels, as_text, typed
 from ogive.data.folders import is_parquet
 from ogive.data.numerals import evident_decimal, holds_text
-from ogive.data.table import Table, Views, as_table
+from ogive.data.table import Dataset, Table, Views
 from ogive.errors import DataError, listing, notice
 from ogive.files.delimited import read_delimited
 from ogive.files.grids import Grid, folded
 from ogive.files.totals import Sheet
 from ogive.files.workbooks import WORKBOOKS, read_workbook
+from ogive.sources.workers import Cluster
 
 #: Parquet with more rows than this is read in chunks.
 LARGE_ROWS = 2_000_000
@@ -73,7 +73,7 @@ class _Typing:
         return cells.mapped(lambda name: as_text(cells.column(name), self.decimal)) if self.is_workbook else cells
 
 
-def read_file(path: Path, spelling: Spelling, wanted: Collection[str], amounts: Collection[str] = ()) -> Table:
+def read_file(path: Path, spelling: Spelling, wanted: Collection[str], amounts: Collection[str] = ()) -> Dataset:
     """Rows are numbered from 1, after the header, which is known by the `wanted` columns.
 
     `amounts` are those that must not take in a row of totals.
@@ -93,7 +93,7 @@ def read_file(path: Path, spelling: Spelling, wanted: Collection[str], amounts: 
     if grid.rest is not None:
         return _read_large_text(path, grid.rest, scratch, typing, amounts)
     typing = replace(typing, is_delimited=suffix not in (*WORKBOOKS, *_SAS), is_workbook=suffix in WORKBOOKS)
-    return _without_totals(cells := as_table(grid.cells), cells, typing, amounts)
+    return _without_totals(cells := Table.of(grid.cells), cells, typing, amounts)
 
 
 def _read_sas(path: Path, encoding: str | None) -> Grid:
@@ -106,13 +106,13 @@ def _read_sas(path: Path, encoding: str | None) -> Grid:
     return Grid(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), ".")
 
 
-def _read_parquet(path: Path, spelling: Spelling, amounts: Collection[str]) -> Table:
+def _read_parquet(path: Path, spelling: Spelling, amounts: Collection[str]) -> Dataset:
     whole = partitions.read_parquet(path, _with_written, first=1)
-    if len(whole) > LARGE_ROWS or not isinstance(whole.chunks.runner, Local):
-        typing = _Typing(spelling, evident_decimal(next(stream(_head, whole)), "."))
+    if len(whole) > LARGE_ROWS or isinstance(whole.chunks.workers, Cluster):
+        typing = _Typing(spelling, evident_decimal(next(whole.chunks.stream(_head)), "."))
         return partitions.read_parquet(path, typing, first=1)
-    parts = list(stream(lambda part: part, whole))
-    cells = Table(whole.names, partial(_joined, parts), whole.index).reserving(whole.reserved)
+    parts = list(whole.chunks.stream(lambda part: part))
+    cells = Table(whole.names, partial(_joined, parts), whole.in_memory().index).reserving(whole.reserved)
     written = cells.mapped(partial(_joined, [part.views.written for part in parts if part.views]))
     return _without_totals(cells, written, _Typing(spelling, evident_decimal(_head(cells), ".")), amounts)
 
@@ -158,24 +158,27 @@ def _tell_of_totals(rows: list[int]) -> None:
 
 def _read_large_text(
     path: Path, rest: Path, scratch: partitions.Scratch, typing: _Typing, amounts: Collection[str]
-) -> Table:
+) -> Dataset:
     """Only the last row is checked for totals."""
     cells, table = (partitions.read_parquet(rest, finish, 1, scratch, str(path)) for finish in (None, typing))
     if not typing.spelling.may_have_totals:
         return table
-    is_last = positions(cells) >= len(cells) - _SOME_ROWS
-    tail = pd.concat(stream(_last_cells, cells, len(cells) - _SOME_ROWS))
-    sheet = _sheet(as_table(tail), typing, amounts)
+    count = len(cells)
+    tail = pd.concat(cells.chunks.stream(lambda part: _last_cells(part, count - _SOME_ROWS)))
+    sheet = _sheet(Table.of(tail), typing, amounts)
     # The sums over the whole file cost a pass, so they wait until the last row looks large enough.
     if not (abs(sheet.numbers[-1]) > abs(np.nansum(sheet.numbers[:-1], axis=0)) / 2).any():
         return table
-    earlier = total(
-        lambda part: np.nansum(_sheet(part, typing, ()).numbers, axis=0), cells.take(np.flatnonzero(~is_last))
-    )
+    head = _first_rows(cells, count - _SOME_ROWS).batches()
+    earlier = head.reduce(lambda part: np.nansum(_sheet(part, typing, ()).numbers, axis=0))
     if not replace(sheet, earlier=earlier).total_rows()[-1]:
         return table
     _tell_of_totals([len(table)])
-    return table.take(np.flatnonzero(positions(table) < len(table) - 1))
+    return _first_rows(table, count - 1)
+
+
+def _first_rows(table: Dataset, count: int) -> Dataset:
+    return table.subset(table.positions().map(lambda rows: np.flatnonzero(rows < count)))
 
 
 def _last_cells(part: Table, after: int) -> pd.DataFrame | None:
@@ -183,11 +186,11 @@ def _last_cells(part: Table, after: int) -> pd.DataFrame | None:
     return pd.DataFrame({name: part.column(name).iloc[rows] for name in part.names}) if len(rows) else None
 
 
-def _matches(table: Table, name: str) -> list[str]:
+def _matches(table: Dataset, name: str) -> list[str]:
     return [name] if name in table.names else [own for own in table.names if folded(own) == folded(name)]
 
 
-def find_column(table: Table, name: str | None) -> str | None:
+def find_column(table: Dataset, name: str | None) -> str | None:
     """The column with this name, whatever its case and stray spaces."""
     if name is None:
         return None
@@ -197,7 +200,7 @@ def find_column(table: Table, name: str | None) -> str | None:
     return matches[0]
 
 
-def answering_to(table: Table, names: list[str]) -> Table:
+def answering_to(table: Dataset, names: list[str]) -> Dataset:
     """The table, with its columns also under these spellings of their names."""
     aliases = {
         name: str(find_column(table, name)) for name in names if name not in table.names and _matches(table, name)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
 from ogive.arrays import Array, Codes
-from ogive.chunked import filled
+from ogive.data.frames import as_dataset
 from ogive.data.rows import Rows, read_complete
-from ogive.data.table import Table, as_table
+from ogive.data.table import Table
 from ogive.distributions import Distribution
 from ogive.distributions.base import Seed
 from ogive.distributions.shifted import Shifted
@@ -20,13 +20,15 @@ from ogive.errors import DataError, FitError, listing, require_whole
 from ogive.families.choosing import look_like_counts
 from ogive.forecast import one_step
 from ogive.forecast.backtest import by_horizon, score_step
-from ogive.forecast.calendar import SEASONS
+from ogive.forecast.calendar import SEASONS, Calendar
 from ogive.forecast.memory import Features, Memory, likely_lags
+from ogive.forecast.past import Past
 from ogive.forecast.paths import MOST_VALUES, Step, explosive, per_exposure, refuse_runaway, walk
 from ogive.forecast.result import Forecast
 from ogive.forecast.series import TRANSFORMS, History, likely_transform, read_history, to_level, to_steps
 from ogive.models import Model
-from ogive.models.base import Recorded
+from ogive.models.estimates import Estimate
+from ogive.predictors import Recorded
 from ogive.seeds import generator_of, seed_of
 
 _WINDOWS = (3, 10, 40)
@@ -80,11 +82,12 @@ class Autoregression(BaseEstimator):  # type: ignore[misc]
         self.model, self.lags, self.on, self.windows, self.season = model, lags, on, windows, season
         self.outside, self.target, self.date, self.noise, self.random_state = outside, target, date, noise, random_state
 
+    on_ = Estimate[str](lambda model: model.past_.on)
+    lags_ = Estimate[list[int]](lambda model: list(model.past_.features.lags))
+
     def fit(self, series: Any) -> Self:
         """Fit to a list, an array, a Series or a frame. Rows are put in order of their dates."""
-        fresh = type(self)(**self.get_params(deep=False))
-        fresh._learn(read_history(series, self.target, self.date))
-        self.__dict__.update(fresh.__dict__)
+        self.past_, self.model_ = self._learn(read_history(series, self.target, self.date))
         return self
 
     def predict_distribution(self, series: Any) -> Distribution:
@@ -92,7 +95,7 @@ class Autoregression(BaseEstimator):  # type: ignore[misc]
 
         A series whose dates follow on from the training series continues it. Any other starts from an average past.
         """
-        history = self._history(series)
+        history = self.read(series)
         law = self._one_step_laws(history)
         return law if (np.diff(history.order) > 0).all() else law[np.argsort(history.order)]
 
@@ -102,13 +105,13 @@ class Autoregression(BaseEstimator):  # type: ignore[misc]
 
     def score(self, series: Any) -> float:
         """The mean log-likelihood of the elements that have all their lags. Higher is better."""
-        recorded = self._recorded(series)
+        recorded = self.recorded(series)
         return float(recorded.law.logpdf(recorded.outcome).mean())
 
     def describe(self) -> list[str]:
         """What was fitted, in a few lines."""
         self._require_fitted()
-        lines = [f"{self._count:,} values of {self._name}, modelled as {self.on_}"]
+        lines = [f"{self.past_.count:,} values of {self.past_.name}, modelled as {self.on_}"]
         if isinstance(model := self.model_, Model):
             scale = getattr(model, "dispersion", None)
             shape = "".join(f", {name} {value:.3g}" for name, value in model.family_.shape.items())
@@ -128,25 +131,28 @@ class Autoregression(BaseEstimator):  # type: ignore[misc]
         """
         self._require_fitted()
         require_whole(horizon=horizon, paths=paths)
-        if paths * (horizon + self._features.depth) > MOST_VALUES:
+        if paths * (horizon + self.past_.features.depth) > MOST_VALUES:
             raise DataError(f"{paths:,} paths of {horizon:,} steps pass the limit of {MOST_VALUES:,} values.")
-        if (root := one_step.largest_root(self.model_, self._features)) > 1 + 1e-6:
+        if (root := one_step.largest_root(self.model_, self.past_.features)) > 1 + 1e-6:
             raise explosive(f"it multiplies a disturbance of the {self.on_} by {root:.4g} at each step")
-        end, level, last, calendar = self._end, self._level, self._last_outside, self._calendar
+        end, level, last, calendar = self.past_.end, self.past_.level, self.past_.last_outside, self.past_.calendar
         if series is not None:
-            history = self._history(series)
+            history = self.read(series)
             end, level, calendar = self._remember(history)[0].take([-1]), float(history.values[-1]), history.calendar
             last = self._latest_outside(history)
-        index = calendar.following(horizon).rename(self._date_name)
-        known = self._known(self._future(future, horizon), index, last)
+        index = calendar.following(horizon).rename(self.past_.date_name)
+        known = self._known(self.past_.calendar, self._future(future, horizon), index, last)
         steps = self._walk(end.take(np.zeros(paths, np.intp)), np.full(paths, level), known, 0, random_state)
         out, grown = np.empty((horizon, paths)), one_step.exposure_of(self.model, self._future(future, horizon))
         for h, step in enumerate(islice(steps, horizon)):
             out[h] = step.levels
             refuse_runaway(
-                step.levels, level, self._range * (1 + h / self._count) * max(grown[h] / self._exposure, 1), h + 1
+                step.levels,
+                level,
+                self.past_.range * (1 + h / self.past_.count) * max(grown[h] / self.past_.mean_exposure, 1),
+                h + 1,
             )
-        return Forecast(out.T, index, self._name)
+        return Forecast(out.T, index, self.past_.name)
 
     def backtest(
         self,
@@ -187,14 +193,9 @@ class Autoregression(BaseEstimator):  # type: ignore[misc]
 
     # Fitting.
 
-    def _learn(self, history: History) -> None:
+    def _learn(self, history: History) -> tuple[Past, one_step.OneStep]:
         self._check_arguments()
-        y, self._name, self._calendar, self._date_name = (
-            history.values,
-            history.name,
-            history.calendar,
-            history.index.name,
-        )
+        y = history.values
         lags = self._given_lags()
         least = _LEAST_ROWS + max(lags or (1,)) + 2 * (len(lags or (1,)) + len(self._outside()))
         if len(y) < least:
@@ -202,41 +203,50 @@ class Autoregression(BaseEstimator):  # type: ignore[misc]
                 f"Column '{history.name}' has {len(y)} values, which is too short: this model needs {least}."
             )
         counts = self.model is None and self.on in ("auto", "levels") and look_like_counts(y, y)
-        self.on_ = self.on if self.on != "auto" else "levels"
-        if (
-            self.on == "auto"
-            and np.ptp(y)
-            and not counts
-            and one_step.has_real_response(self.model)
-            and not one_step.role_columns(self.model)
-        ):
-            self.on_ = likely_transform(y)
-        skipped, exposure = int(self.on_ != "levels"), one_step.exposure_of(self.model, history.table)
-        steps = to_steps(self.on_, history, None)[0]
+        on = self.on
+        if on == "auto":
+            is_free = one_step.has_real_response(self.model) and not one_step.role_columns(self.model)
+            on = likely_transform(y) if np.ptp(y) and not counts and is_free else "levels"
+        skipped, exposure = int(on != "levels"), one_step.exposure_of(self.model, history.table)
+        steps = to_steps(on, history, None)[0]
         x = per_exposure(steps, exposure)[skipped:]
         if np.ptp(x) <= 1e-12 * abs(x).max():
-            raise FitError(f"The {self.on_} of '{history.name}' are constant, so there is no noise to model.")
+            raise FitError(f"The {on} of '{history.name}' are constant, so there is no noise to model.")
         if lags is None:
             lags = tuple(range(1, 1 + likely_lags(x, int(np.clip(len(x) // 6, 1, 25)))))
-        self._features = Features.fit(x, lags, tuple(_WINDOWS if self.windows is None else self.windows))
-        self.lags_, self._level, self._last_outside = list(lags), float(y[-1]), self._latest_outside(history)
-        self._usual_outside = {name: float(history.table.numbers(name).mean()) for name in self._outside()}
-        self._range, self._count, self._exposure = float(np.ptp(y)), len(y), float(exposure.mean())
-        self._spread = float(y.mean()), float(y.std() / x.std())
-        memory, _, known = self._remember(history)
-        self._end = memory.take([-1])
-        rows = slice(skipped + max(lags, default=0), len(y))
-        table = self._features.table(memory.take(rows), {name: values[rows] for name, values in known.items()})
+        features, outside = (
+            Features.fit(x, lags, tuple(_WINDOWS if self.windows is None else self.windows)),
+            self._outside(),
+        )
+        last, usual = (
+            self._latest_outside(history),
+            {name: float(history.table.numbers(name).mean()) for name in outside},
+        )
+        memory = features.along(np.append(np.full(skipped, features.centre), x), None)
+        known, rows = (
+            self._known(history.calendar, history.table, history.index, usual),
+            slice(skipped + max(lags, default=0), len(y)),
+        )
+        table = features.table(memory.take(rows), {name: values[rows] for name, values in known.items()})
         table.index, response = history.table.index[rows], pd.Series(steps[rows], name=f"({history.name})")
+        summary = len(y), float(y.mean()), float(np.ptp(y)), float(y.std() / x.std()), float(exposure.mean())
+        past = Past(
+            history.name,
+            cast(str, history.index.name),
+            history.calendar,
+            on,
+            features,
+            memory.take([-1]),
+            float(y[-1]),
+            last,
+            usual,
+            *summary,
+        )
         if self.model is None:
-            self.model_: one_step.OneStep = one_step.fit_default(
-                table, response, self._features, self._outside(), counts, self.random_state
-            )
-        else:
-            running = self.windows is not None
-            self.model_ = one_step.fit_given(
-                self.model, table, response, self._features, self._outside(), running, self.noise
-            )
+            return past, one_step.fit_default(table, response, features, outside, counts, self.random_state)
+        return past, one_step.fit_given(
+            self.model, table, response, features, outside, self.windows is not None, self.noise
+        )
 
     def _check_arguments(self) -> None:
         if self.on not in ("auto", *TRANSFORMS):
@@ -281,37 +291,42 @@ class Autoregression(BaseEstimator):  # type: ignore[misc]
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("This Autoregression is not fitted yet. Call fit first.")
 
-    def _history(self, series: Any) -> History:
+    def read(self, series: Any) -> History:
+        """A series, checked and in order of time."""
         self._require_fitted()
         return read_history(series, self.target, self.date)
 
     def _continues(self, history: History) -> bool:
-        return self.__sklearn_is_fitted__() and self._calendar.is_continued_by(history.calendar, history.index)
+        return self.past_.calendar.is_continued_by(history.calendar, history.index)
 
     def _remember(self, history: History) -> tuple[Memory, Array, dict[str, Any]]:
         """The state before each element and after the last, the level before each, and the other columns."""
         continues = self._continues(history)
-        steps, previous = to_steps(self.on_, history, self._level if continues else None)
+        steps, previous = to_steps(self.on_, history, self.past_.level if continues else None)
         x = per_exposure(steps, one_step.exposure_of(self.model, history.table))
-        memory = self._features.along(np.where(np.isnan(x), self._features.centre, x), self._end if continues else None)
-        last = self._last_outside if continues else self._usual_outside
-        return memory, previous, self._known(history.table, history.index, last)
+        memory = self.past_.features.along(
+            np.where(np.isnan(x), self.past_.features.centre, x), self.past_.end if continues else None
+        )
+        last = self.past_.last_outside if continues else self.past_.usual_outside
+        return memory, previous, self._known(self.past_.calendar, history.table, history.index, last)
 
-    def _known(self, table: Table, index: "pd.Index[Any]", last: Mapping[str, float]) -> dict[str, Any]:
+    def _known(
+        self, calendar: Calendar, table: Table, index: "pd.Index[Any]", last: Mapping[str, float]
+    ) -> dict[str, Any]:
         known: dict[str, Any] = {name: read_complete(table, name, 0.0) for name in one_step.role_columns(self.model)}
         for name in self._outside():
             known[name] = np.append(
                 last[name], read_complete(table.take(slice(-1)), name, 0.0) if len(table) > 1 else []
             )
         if self.season is not None:
-            known[one_step.SEASON] = self._calendar.seasons(index, self.season).astype(str)
+            known[one_step.SEASON] = calendar.seasons(index, self.season).astype(str)
         return known
 
     def _future(self, future: Any, horizon: int) -> Table:
         needed = [*one_step.role_columns(self.model), *self._outside() * (horizon > 1)]
         if future is None and needed:
             raise DataError(f"To simulate, give the coming values of {listing(needed)} in future=, a row per step.")
-        table = Table.computed({}, horizon) if future is None else as_table(future)
+        table = Table.computed({}, horizon) if future is None else as_dataset(future).in_memory()
         if len(table) != horizon:
             raise DataError(f"future has {len(table):,} rows, but the horizon is {horizon:,}.")
         return table
@@ -323,27 +338,28 @@ class Autoregression(BaseEstimator):  # type: ignore[misc]
             return {name: values[rows + h] for name, values in known.items()}
 
         generator = generator_of(self.random_state if seed is None else seed)
-        return walk(self.model_, self._features, self.on_, memory, levels, at, generator)
+        return walk(self.model_, self.past_.features, self.on_, memory, levels, at, generator)
 
     def _one_step_laws(self, history: History) -> Distribution:
         memory, previous, known = self._remember(history)
-        table = self._features.table(memory.take(slice(-1)), known)
+        table = self.past_.features.table(memory.take(slice(-1)), known)
         table.index = history.table.index
         law = self.model_.predict_distribution(table)
         if self.on_ == "levels":
             return law
         # With no level to start from, the first element is as uncertain as the training series was wide.
         shift, scale = (
-            np.where(np.isnan(previous), a, b) for a, b in zip(self._spread, to_level(self.on_, previous), strict=True)
+            np.where(np.isnan(previous), a, b)
+            for a, b in zip((self.past_.mean, self.past_.scale), to_level(self.on_, previous), strict=True)
         )
         return Shifted(law, shift, scale)
 
-    def _recorded(self, series: Any) -> Recorded:
+    def recorded(self, series: Any) -> Recorded:
         """The elements that have all their lags, in order of time, for the diagnostics."""
-        history = self._history(series)
-        rows = slice(0 if self._continues(history) else self._features.depth + (self.on_ != "levels"), None)
+        history = self.read(series)
+        rows = slice(0 if self._continues(history) else self.past_.features.depth + (self.on_ != "levels"), None)
         y, table = history.values[rows], history.table.take(rows)
         if not len(y):
             raise DataError(f"The series is too short: none of its {len(history)} values has all its lags.")
-        table.index, one = history.index[rows], filled(y, 1.0)
-        return Recorded(self._one_step_laws(history)[rows], table, Rows(y, one, one, one, 0 * one, one), y, one)
+        table.index = history.index[rows]
+        return Recorded(self._one_step_laws(history)[rows], table, Rows.plain(y), y, np.ones(len(y)))

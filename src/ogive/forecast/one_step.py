@@ -3,34 +3,37 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
 from ogive.arrays import Array, floats
-from ogive.data.rows import read_amount
+from ogive.data.rows import Roles, read_amount
 from ogive.data.table import Table
 from ogive.distributions import Distribution, Empirical, Normal
 from ogive.distributions.shifted import Shifted
 from ogive.errors import FitError, FitWarning
-from ogive.families import family_named
+from ogive.families import MEAN, Support, family_named
 from ogive.forecast.memory import Features
-from ogive.models import GLM, Ensemble, MCDropout, Model
-from ogive.models.linear.additive import Additive
+from ogive.models import GLM, Ensemble, MCDropout, Model, Stagewise
+from ogive.predictors import Regression
+from ogive.predictors.additive import Additive
 from ogive.terms.arithmetic import quoted
 from ogive.terms.formula import offset_in
-from ogive.terms.offsets import combined_offset, offset_columns
+from ogive.terms.offsets import offset_columns
 
 SEASON = "season"
 #: With more lags than this, the default model shrinks all but the first.
 _FREE_LAGS = 6
+#: A gamma model replaces Student t only with a BIC that is lower by this much.
+_AMOUNTS_MARGIN = 4
 
 
 @dataclass(frozen=True)
-class Regression:
+class Foreign:
     """A scikit-learn regressor for the mean, and one law of noise."""
 
     regressor: Any
@@ -39,9 +42,9 @@ class Regression:
     noise: Distribution
 
     @classmethod
-    def fit(cls, regressor: Any, table: Table, y: Array, columns: list[str], noise: str) -> "Regression":
+    def fit(cls, regressor: Any, table: Table, y: Array, columns: list[str], noise: str) -> "Foreign":
         seasons = np.unique(table.numbers(SEASON))[1:] if SEASON in table.names else np.zeros(0)
-        x = cls(None, columns, seasons, Normal(0, 1))._matrix(table)
+        x = cls(None, columns, seasons, Normal(0, 1)).matrix(table)
         residuals = y - np.ravel((fitted := clone(regressor).fit(x, y)).predict(x))
         if not hasattr(fitted, "coef_"):
             # A flexible regressor has learnt its own rows by heart, so its noise is measured on others.
@@ -56,16 +59,16 @@ class Regression:
             Normal(0, spread) if noise == "normal" else Empirical(residuals - residuals.mean()),
         )
 
-    def _matrix(self, table: Table) -> Array:
+    def matrix(self, table: Table) -> Array:
         dummies = [table.numbers(SEASON) == season for season in self.seasons]
         return floats(np.column_stack([*map(table.numbers, self.columns), *dummies]))
 
     def predict_distribution(self, table: Table) -> Distribution:
-        mean = np.ravel(self.regressor.predict(self._matrix(table)))
+        mean = np.ravel(self.regressor.predict(self.matrix(table)))
         return Normal(mean, self.noise.std()) if isinstance(self.noise, Normal) else Shifted(self.noise, mean)
 
 
-OneStep = Model | Regression
+OneStep = Model | Foreign
 
 
 def parts_of(model: Any) -> Iterator[Model]:
@@ -82,13 +85,17 @@ def role_columns(model: Any) -> list[str]:
     """The exposure, weights and offsets that a model names. They are known at the time of the step itself."""
     names: list[str | None] = []
     for part in parts_of(model):
-        names += [part.exposure, part.weights, *offset_columns(combined_offset(part.offset, offset_in(part.formula)))]
+        names += [
+            part.exposure,
+            part.weights,
+            *offset_columns(Roles("", offset=part.offset, offset_formula=offset_in(part.formula))),
+        ]
     return list(dict.fromkeys(name for name in names if name is not None))
 
 
 def has_real_response(model: Any) -> bool:
     named = [part.family for part in parts_of(model) if part.family is not None]
-    return all(family_named(family).real for family in named)
+    return all(family_named(family).support is Support.REAL for family in named)
 
 
 def fit_given(
@@ -101,11 +108,11 @@ def fit_given(
     if not isinstance(model, Model):
         if not (hasattr(model, "fit") and hasattr(model, "predict")):
             raise TypeError(f"model is an ogive model or a scikit-learn regressor, not a {type(model).__name__}.")
-        return Regression.fit(model, table, floats(y), [*lags, *(means + sizes) * running, *outside], noise)
+        return Foreign.fit(model, table, floats(y), [*lags, *(means + sizes) * running, *outside], noise)
     fresh: Model = clone(model)
     for part in parts_of(fresh):
         # Automatic terms would be splines, which cannot carry a series beyond its past range.
-        if isinstance(part, Additive) and part.formula is None and not part.__sklearn_is_fitted__():
+        if isinstance(part, GLM | Stagewise) and part.formula is None and not part.__sklearn_is_fitted__():
             part.formula = _formula([*lags, *means * running, *outside], table)
     automatic = {*lags, *means, *sizes, *(f"tilt_{w}" for w in features.windows), *outside, SEASON}
     return fresh.fit(table.reserving(set(table.names) - automatic), y)
@@ -138,12 +145,17 @@ def fit_default(
         with suppress(FitError, FitWarning), warnings.catch_warnings():
             warnings.simplefilter("error", FitWarning)
             fits.append(fit(family, terms))
-    best = min(fits, key=lambda model: bic(model) + 4 * (not model.family_.real))
-    if best.family_.real:
-        # With skewed noise, Student t centres on the bulk, and the gap to the mean would add up over the horizon.
-        shift = np.average(floats(y) - best.predict(table), weights=np.ones(len(y)) / best._dispersion(table))
-        best._shift_intercept(float(shift))
-    return best
+    best = min(fits, key=lambda model: bic(model) + _AMOUNTS_MARGIN * (model.family_.support is not Support.REAL))
+    return _centred(best, table, floats(y)) if best.family_.support is Support.REAL else best
+
+
+def _centred(model: GLM, table: Table, y: Array) -> GLM:
+    """With skewed noise, Student t centres on the bulk, and the gap to the mean would add up over the horizon."""
+    fitted = cast(Regression, model.fitted_)
+    shift = np.average(y - fitted.rate(table), weights=1 / fitted.relative_dispersion(table))
+    return model.holding(
+        replace(model.learnt, fitted=fitted.with_mean(cast(Additive, fitted.predictors[MEAN]).shifted(float(shift))))
+    )
 
 
 def _formula(terms: Sequence[str], table: Table) -> str:
@@ -152,7 +164,7 @@ def _formula(terms: Sequence[str], table: Table) -> str:
 
 
 def exposure_of(model: Any, table: Table) -> Array:
-    return read_amount(table, model._declared()[1] if isinstance(model, Model) else None)
+    return read_amount(table, model.declared_roles()[1] if isinstance(model, Model) else None)
 
 
 def members_of(model: OneStep) -> Sequence[OneStep]:
@@ -161,8 +173,8 @@ def members_of(model: OneStep) -> Sequence[OneStep]:
 
 def largest_root(model: OneStep, features: Features) -> float:
     """What the linear part of a model multiplies a disturbance by at each step, in the long run."""
-    linear = [member.coef_ for member in members_of(model) if isinstance(member, Additive)]
-    if isinstance(model, Regression) and hasattr(model.regressor, "coef_"):
+    linear = [member.coef_ for member in members_of(model) if isinstance(member, GLM | Stagewise)]
+    if isinstance(model, Foreign) and hasattr(model.regressor, "coef_"):
         linear = [pd.Series(floats(model.regressor.coef_).ravel()[: len(model.columns)], model.columns)]
     if not linear:
         return 0.0

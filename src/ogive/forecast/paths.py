@@ -63,7 +63,7 @@ def walk(
     """`known(h)` gives the columns that do not depend on the paths, for step h."""
     members, exposed = members_of(model)[: len(levels)], bool(role_columns(model))
     draw = _Noise(generator)
-    if isinstance(model, Model) and not any("mean_" in name for name in model._columns()):
+    if isinstance(model, Model) and not any("mean_" in name for name in model.fitted_.columns):
         memory = replace(memory, means=memory.means[:0])
     lanes = [slice(i, None, len(members)) for i in range(len(members))]
     for h in range(MOST_VALUES):

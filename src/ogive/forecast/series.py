@@ -8,8 +8,9 @@ import pandas as pd
 
 from ogive.arrays import Array, floats
 from ogive.data.cells import as_dates
+from ogive.data.frames import as_dataset, is_frame
 from ogive.data.rows import read_complete
-from ogive.data.table import Table, as_table, is_frame
+from ogive.data.table import Table
 from ogive.errors import DataError
 from ogive.forecast.calendar import Calendar
 
@@ -47,7 +48,7 @@ def read_history(data: Any, target: str | None, date: str | None) -> History:
         if np.ndim(data) != 1 and np.shape(data)[1:] != (1,):
             raise DataError("A series has one value per step. For several columns, pass a frame and name the target.")
         data, date = (data if isinstance(data, pd.Series) else pd.Series(np.ravel(data))).to_frame(target), None
-    table = as_table(data)
+    table = as_dataset(data).in_memory()
     if target is None:
         if len(others := [name for name in table.names if name != date and name not in table.reserved]) != 1:
             raise DataError("The data have several columns. Name the one to forecast with target=.")

@@ -2,6 +2,7 @@
 
 import copy
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,74 +10,55 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ogive.arrays import Array, Codes, Number, dot, floats
-from ogive.chunked import each, kept, positions
+from ogive.arrays import Array, Codes, dot, floats
+from ogive.data.book import Book
+from ogive.data.rows import Rows
 from ogive.data.table import Table
 from ogive.distributions import Mixture
 from ogive.errors import require_whole
+from ogive.families import Support
 from ogive.jobs import side_by_side
-from ogive.models.base import Model, Sample, by_chunk, variance_table
-from ogive.models.neural.base import Neural
+from ogive.models.base import Learner, Learnt, Model
+from ogive.models.estimates import Estimate
+from ogive.models.neural.base import Neural, perceptron_of, rescaled, thinned
+from ogive.predictors import Blend
+from ogive.predictors.fitted import variance_table
 from ogive.seeds import generator_of, seed_of
 from ogive.threads import single_threaded_blas
 
 
-class Committee(Model):
+class Blended(Model):
     """Takes its response, columns and family from its members."""
 
     formula = family = exposure = weights = offset = base = None
-    _has_family_law = False
 
-    members_: list[Model]
-    #: The members' weights, if they are not equal.
-    _shares: Array | None = None
+    members_ = Estimate[list[Model]](lambda model: list(model.learnt.members))
 
     @property
     @abstractmethod
     def _member(self) -> Model: ...
 
-    @abstractmethod
-    def _members(self, X: Any, y: Any, sample_weight: Any) -> list[Model]: ...
+    def declared_roles(self) -> tuple[str | None, str | None, str | None]:
+        return self._member.declared_roles()
 
-    def _learn(self, X: Any, y: Any, sample_weight: Any) -> None:
-        self._adopt(self._members(X, y, sample_weight))
+    def _blend(self, members: Sequence[Model], shares: Array | None = None) -> Learnt:
+        fitted = Blend.of(type(self).__name__, [member.fitted_ for member in members], shares)
+        return Learnt(fitted, None, members[0].base_, tuple(members))
 
-    def _adopt(self, members: list[Model]) -> None:
-        shared = ("n_features_in_", "feature_names_in_", "roles_", "formula_", "_parsed", "base_", "family_")
-        self.__dict__.update(
-            {name: value for name, value in vars(members[0]).items() if name in shared}, members_=members
-        )
-
-    def _fit(self, sample: Sample) -> None:
-        raise NotImplementedError("Each member prepares its own rows.")
-
-    def _declared(self) -> tuple[str | None, str | None, str | None]:
-        return self._member._declared()
-
-    def _kind_of_law(self) -> str:
-        if self._shares is None:
-            return f"{len(self.members_)} members, each {self.members_[0]._kind_of_law()}"
-        return ", ".join(
-            f"{share:.0%} {type(member).__name__}" for share, member in zip(self._shares, self.members_, strict=True)
-        )
-
-    def _raw_rate(self, table: Table) -> Array:
-        shares = np.full(len(self.members_), 1 / len(self.members_)) if self._shares is None else self._shares
-        return floats(sum(share * member._rate(table) for share, member in zip(shares, self.members_, strict=True)))
-
-    def _law(self, table: Table, exposure: Array, weights: Number) -> Mixture:
-        return Mixture([member._law(table, exposure, weights) for member in self.members_], self._shares)
-
-    @by_chunk
     def uncertainty(self, X: Any) -> pd.DataFrame:
         """Each row's variance: `aleatoric` is the members' mean variance, `epistemic` that of their means."""
-        given = self._table(X)
-        table, exposure = self._exposed(given)
-        within, between = self._law(table, np.where(exposure > 0, exposure, 1.0), 1.0).variance_parts()
-        return variance_table(within * (exposure > 0), between * (exposure > 0), given)
+        fitted = self.fitted_
+
+        def variances(table: Table) -> tuple[Array, Array]:
+            law, exposed = fitted.exposed_law(table)
+            assert isinstance(law, Mixture)
+            within, between = law.variance_parts()
+            return within * exposed, between * exposed
+
+        return variance_table(fitted.read(X), variances)
 
 
-class Ensemble(Committee):
+class Ensemble(Blended):
     """An equal mixture of refits of one model: networks from different seeds, other models by the bootstrap.
 
     The bootstrap draws a random weight for each row rather than the rows themselves, so that every member sees every
@@ -101,40 +83,36 @@ class Ensemble(Committee):
     def _member(self) -> Model:
         return self.model
 
-    def _members(self, X: Any, y: Any, sample_weight: Any) -> list[Model]:
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Learnt:
         if not isinstance(self.model, Model):
             raise TypeError(f"An Ensemble takes an ogive model, not a {type(self.model).__name__}.")
         require_whole(2, members=self.members)
         seed = seed_of(self.random_state)
         generator = np.random.default_rng(None if seed is None else [seed, seed_of(self.model.random_state) or 0])
-        if isinstance(self.model, Committee):
+        if not isinstance(self.model, Learner):
             raise TypeError(f"An Ensemble takes a single model, not a {type(self.model).__name__}.")
-        template: Model = clone(self.model)
-        sample = template._prepare(X, y, sample_weight)
-
-        weights = [sample.rows.repeats] * self.members
+        template: Learner = clone(self.model)
+        (sample, base), count, draws = template.prepare(X, y, sample_weight), self.members, None
         if not isinstance(template, Neural):
-            original = copy.copy(template)
-            sample = original._fit_simplifying(sample)
-            template._original, template._parsed, template.formula_ = original, original._parsed, original.formula_
-            draws = each(
-                _bootstrap, sample.rows.repeats, self.members, generator.integers(2**31), positions(sample.rows)
+            sample, shared = template.holding(template.learn(sample)).for_refits(sample), int(generator.integers(2**31))
+            draws = (sample.book.rows & sample.book.data.positions()).map(
+                lambda rows, at: _bootstrap(rows, at, count, shared)
             )
-            weights = [draws[:, i] for i in range(self.members)]
 
-        def member(job: tuple[int, Array]) -> Model:
-            fitted = copy.copy(template)
-            fitted.random_state = job[0]
-            fitted._fit(replace(sample, rows=sample.rows.but(repeats=kept(job[1]))))
-            fitted._original = None
-            return fitted
+        def member(job: tuple[int, int]) -> Model:
+            (number, own_seed), book = job, sample.book
+            if draws is not None:
+                book = Book(book.data, (book.rows & draws).map(lambda rows, own: rows.but(repeats=own[number])).keep())
+            seeded = copy.copy(template)
+            seeded.random_state = own_seed
+            return seeded.holding(replace(seeded.learn(replace(sample, book=book)), base=base))
 
-        seeds = generator.integers(2**31, size=self.members).tolist()
+        jobs = list(enumerate(generator.integers(2**31, size=count).tolist()))
         with single_threaded_blas():
-            return side_by_side(member, list(zip(seeds, weights, strict=True)), sample.rows)
+            return self._blend(side_by_side(member, jobs, sample.book.data.rows_in_memory))
 
 
-class MCDropout(Committee):
+class MCDropout(Blended):
     """An equal mixture of `passes` thinned copies of a network that was trained with dropout.
 
     Each pass drops the same units for every row, so a prediction does not depend on the other rows asked for. A
@@ -159,7 +137,7 @@ class MCDropout(Committee):
     def _member(self) -> Model:
         return self.network
 
-    def _members(self, X: Any, y: Any, sample_weight: Any) -> list[Model]:
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Learnt:
         if not isinstance(self.network, Neural) or not self.network.dropout:
             raise ValueError("MCDropout takes a Network, CANN or MDN with dropout above 0.")
         require_whole(2, passes=self.passes)
@@ -169,26 +147,23 @@ class MCDropout(Committee):
         # Each unit is dropped in its fair share of the passes, which keeps their average close to the network.
         ranks = [
             generator.random((self.passes, width)).argsort(axis=0) + generator.random(width)
-            for width in network._layers.hidden
+            for width in perceptron_of(network).hidden
         ]
         kept = [rank < keep * self.passes for rank in ranks]
-        members = [copy.copy(network) for _ in range(self.passes)]
-        for i, member in enumerate(members):
-            member._masks = [mask[i] / np.maximum(mask.mean(axis=0), 1e-9) for mask in kept]
-        # Under a log link, noise in the predictor raises the mean. The passes are brought back to the network's total.
-        table, rows = network._informative(X, y, sample_weight)
-        if not network.family_.real:
-            total = sum(dot(rows.volume, member._rate(table)) for member in members)
-            ratio = dot(rows.volume, network._rate(table) * self.passes) / total
-            for member in members:
-                member._rescale(ratio)
-        return list(members)
+        masks = [tuple(mask[i] / np.maximum(mask.mean(axis=0), 1e-9) for mask in kept) for i in range(self.passes)]
+        whole, book = network.fitted_, network.fitted_.observe(X, y, sample_weight)
+        passes = [thinned(network, own) for own in masks]
+        if whole.family.support is not Support.REAL:
+            # Under a log link, noise in the predictor raises the mean. The passes get the network's total back.
+            totals = book.total(
+                lambda table, rows: floats([dot(rows.volume, own.rate(table)) for own in (whole, *passes)])
+            )
+            passes = [rescaled(own, totals[0] / totals[1:].mean()) for own in passes]
+        return self._blend([network.holding(replace(network.learnt, fitted=own)) for own in passes])
 
 
-def _bootstrap(repeats: Array, members: int, seed: int, rows: Codes) -> Array:
-    """Weights that vary as a resampled row's count does, but average to `repeats` over the members, for balance."""
-    generator = np.random.default_rng([seed, *rows[:1]])
-    draws = (
-        generator.gamma(np.maximum(repeats * (1 - 1 / members) - 1 / members, 0.2), size=(members, len(repeats))) + 1e-6
-    )
-    return floats(draws * repeats / draws.mean(axis=0)).T
+def _bootstrap(rows: Rows, positions: Codes, members: int, seed: int) -> Array:
+    """Weights that vary as a resampled row's count does, but average to its repeats over the members, for balance."""
+    generator, shape = np.random.default_rng([seed, *positions[:1]]), rows.repeats * (1 - 1 / members) - 1 / members
+    draws = generator.gamma(np.maximum(shape, 0.2), size=(members, len(rows))) + 1e-6
+    return floats(draws * rows.repeats / draws.mean(axis=0))

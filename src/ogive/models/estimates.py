@@ -1,5 +1,6 @@
-"""Fitted attributes that describe a model but do not drive it."""
+"""Fitted attributes, which describe a model but do not drive it."""
 
+from collections.abc import Callable
 from typing import Any, Generic, NoReturn, TypeVar
 
 import pandas as pd
@@ -8,15 +9,18 @@ T = TypeVar("T")
 
 
 class Estimate(Generic[T]):
-    """Refuses to be changed, since predictions would not follow. A fit sets it with `publish`."""
+    """A property that refuses to be changed, since predictions would not follow."""
+
+    def __init__(self, read: Callable[[Any], T]) -> None:
+        self.read, self.__doc__ = read, read.__doc__
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
     def __get__(self, model: Any, owner: type | None = None) -> T:
-        if model is None or self.name not in vars(model):
+        if model is None:
             raise AttributeError(f"{self.name} is set by fit.")
-        value = vars(model)[self.name]
+        value: Any = self.read(model)
         if isinstance(value, pd.Series):
             numbers = value.to_numpy(copy=True)
             numbers.flags.writeable = False
@@ -28,7 +32,3 @@ class Estimate(Generic[T]):
             f"{self.name} reports the fit, and changing it would change no prediction. Fit again with other "
             "arguments; to impose an effect, put it in the offset."
         )
-
-
-def publish(model: object, **estimates: Any) -> None:
-    vars(model).update(estimates)

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from ogive.arrays import Array, Codes, Mask
-from ogive.chunked import is_chunked, kept, pick, positions
+from ogive.data.book import Book
 from ogive.data.rows import Rows, read_complete
-from ogive.data.sampling import random_rows, scattered
-from ogive.data.table import Table
+from ogive.data.sampling import scattered
+from ogive.data.table import Dataset, Table
 from ogive.errors import DataError
 from ogive.seeds import generator_of
+from ogive.sources import InMemory, Source
 
-Split = tuple[Codes, Codes]
+Split = tuple[Source[Codes], Source[Codes]]
 #: Beyond this many rows, each draws its own fold, which needs no list of them all.
 _SHUFFLED = 1_000_000
 
@@ -46,34 +47,46 @@ class Folds:
     def columns(self) -> set[str]:
         return {name for name in (self.groups, self.time) if name is not None}
 
-    def split(self, table: Table, y: Array, random_state: int | None) -> list[Split]:
+    def split(self, book: Book, random_state: int | None) -> list[Split]:
         """The training and the held-out rows of each fold. Only a scikit-learn splitter looks at the response."""
-        splits: list[Split]
         if self.time is not None:
-            read_complete(table, self.time, 0.0)
-            unit, periods = table.distinct(self.time)
-            runs = min(self.k + 1, len(periods))
-            run = unit.astype(np.int64) * runs // len(periods)
-            splits = [(np.flatnonzero(run < j), np.flatnonzero(run == j)) for j in range(1, runs)]
+            run, count = _runs_in_time(book.data, self.time, self.k + 1)
+            splits = [(_where(run, np.less, j), _where(run, np.equal, j)) for j in range(1, count)]
         else:
-            units = positions(table) if self.groups is None else table.factor(self.groups).codes
-            count = len(table) if self.groups is None else len(table.factor(self.groups).levels)
-            if count > _SHUFFLED:
-                fold = kept((scattered(units, random_state) * self.k).astype(np.int64))
-            else:
-                fold = pick(generator_of(random_state).permutation(count) % self.k, units)
-            splits = [(np.flatnonzero(fold != j), np.flatnonzero(fold == j)) for j in range(min(self.k, count))]
+            fold, count = _random_folds(book.data, self.groups, self.k, random_state)
+            splits = [(_where(fold, np.not_equal, j), _where(fold, np.equal, j)) for j in range(count)]
         if len(splits) < 2:
             raise DataError(f"Too few values of {self.groups or self.time or 'the rows'!r} to make two folds.")
         return splits
+
+
+def _where(fold: Source[Codes], test: np.ufunc, j: int) -> Source[Codes]:
+    return fold.map(lambda own: np.flatnonzero(test(own, j)))
+
+
+def _runs_in_time(data: Dataset, name: str, most: int) -> tuple[Source[Codes], int]:
+    times = data.batches([name]).map(lambda table: read_complete(table, name, 0.0))
+    periods = times.reduce(np.unique, np.union1d)
+    count = min(most, len(periods))
+    return times.map(lambda own: np.searchsorted(periods, own) * count // len(periods)), count
+
+
+def _random_folds(data: Dataset, groups: str | None, k: int, seed: int | None) -> tuple[Source[Codes], int]:
+    units, count = data.positions(), len(data)
+    if groups is not None:
+        units, count = (
+            data.batches(factors=[groups]).map(lambda table: table.factor(groups).codes),
+            len(data.levels(groups)),
+        )
+    if count > _SHUFFLED:
+        return units.map(lambda own: (scattered(own, seed) * k).astype(np.int64)).keep(), k
+    return units.map((generator_of(seed).permutation(count) % k).take), min(k, count)
 
 
 def validation_mask(rows: Rows, share: float, random_state: int | None) -> Mask:
     """A random share of the rows, spread evenly over the sizes of the response so that it has its share of claims."""
     if not 0 < share < 1:
         raise ValueError(f"The share of rows for validation is between 0 and 1, not {share!r}.")
-    if is_chunked(rows):
-        return random_rows(rows, share * len(rows), random_state)
     generator = generator_of(random_state)
     shuffled = generator.permutation(len(rows))
     order = shuffled[np.argsort(rows.y[shuffled], kind="stable")]
@@ -103,17 +116,17 @@ class _Given(Folds):
 
     splitter: Any = None
 
-    def split(self, table: Table, y: Array, random_state: int | None) -> list[Split]:
-        if not table.is_in_memory:
+    def split(self, book: Book, random_state: int | None) -> list[Split]:
+        if book.data.rows_in_memory is None:
             raise ValueError("With Parquet or Dask data, cv is a number or an og.Folds.")
         listed = not hasattr(self.splitter, "split")
-        pairs = self.splitter if listed else self._drawn(y)
+        pairs = self.splitter if listed else self._drawn(book.in_memory()[1].y)
         splits = [(np.asarray(training), np.asarray(held_out)) for training, held_out in pairs]
-        if len(splits) < 2 or (listed and max(part.max() for split in splits for part in split) != len(table) - 1):
+        if len(splits) < 2 or (listed and max(part.max() for split in splits for part in split) != len(book.data) - 1):
             raise DataError("Give two or more folds, with positions among the rows that have exposure and weight.")
-        return splits
+        return [(InMemory(training), InMemory(held_out)) for training, held_out in splits]
 
-    def _drawn(self, y: Array) -> list[Split]:
+    def _drawn(self, y: Array) -> list[Any]:
         try:
             return list(self.splitter.split(np.empty((len(y), 1)), y))
         except ValueError as error:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
@@ -11,19 +12,30 @@ from scipy import optimize
 from sklearn.base import clone
 
 from ogive.arrays import Array, floats
+from ogive.data.frames import OwnColumn, as_dataset, names_of
 from ogive.data.sampling import sample_rows
-from ogive.data.table import as_column, as_table
 from ogive.distributions import Mixture
 from ogive.errors import FitError
 from ogive.jobs import side_by_side
-from ogive.models.base import Model, Recorded
-from ogive.models.ensemble import Committee
-from ogive.models.estimates import Estimate, publish
+from ogive.models.base import Learnt, Model
+from ogive.models.ensemble import Blended
+from ogive.models.estimates import Estimate
 from ogive.models.folds import training_cover, validation_mask
+from ogive.predictors import Recorded
+from ogive.predictors.observed import REPEATS, observed
 from ogive.scoring import crps, differ_in_atoms, log_score
 
 
-class Stack(Committee):
+@dataclass(frozen=True)
+class Shares:
+    #: For each of a stack's models, those that were dropped too.
+    weights: Mapping[Any, float]
+
+    def as_series(self) -> "pd.Series[float]":
+        return pd.Series(list(self.weights.values()), list(self.weights), name="weight")
+
+
+class Stack(Blended):
     """A mixture of models, with the weights that optimise a proper score on rows that they have not seen.
 
     Parameters
@@ -56,7 +68,7 @@ class Stack(Committee):
     rule: str
     validation: float
 
-    weights_ = Estimate["pd.Series[float]"]()
+    weights_ = Estimate["pd.Series[float]"](lambda model: model.learnt.report.as_series())
 
     def _named(self) -> dict[Any, Model]:
         named = dict(self.models) if isinstance(self.models, Mapping) else dict(enumerate(self.models))
@@ -68,12 +80,12 @@ class Stack(Committee):
     def _member(self) -> Model:
         return next(iter(self._named().values()))
 
-    def _members(self, X: Any, y: Any, sample_weight: Any) -> list[Model]:
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Learnt:
         named = self._named()
         if self.rule not in ("log", "crps"):
             raise ValueError(f"rule is 'log' or 'crps', not {self.rule!r}.")
-        if len({model._declared()[1:] for model in named.values()}) > 1 or (
-            y is None and len({model._declared()[0] for model in named.values()}) > 1
+        if len({model.declared_roles()[1:] for model in named.values()}) > 1 or (
+            y is None and len({model.declared_roles()[0] for model in named.values()}) > 1
         ):
             raise ValueError("The models in a Stack must have the same response, exposure and weights.")
         fitted = {model.__sklearn_is_fitted__() for model in named.values()}
@@ -81,7 +93,7 @@ class Stack(Committee):
             raise ValueError("The models in a Stack must be all fitted, or all unfitted.")
         if fitted == {True}:
             weights = best_weights(
-                [model._recorded(_some(X, self.random_state), y, sample_weight) for model in named.values()], self.rule
+                [model.recorded(_some(X, self.random_state), y, sample_weight) for model in named.values()], self.rule
             )
         else:
             weights = self._held_out_weights(X, y, sample_weight)
@@ -90,45 +102,45 @@ class Stack(Committee):
             model, weight = job
             return copy.deepcopy(model) if fitted == {True} or not weight else clone(model).fit(X, y, sample_weight)
 
-        members = side_by_side(member, list(zip(named.values(), weights, strict=True)), as_table(X))
-        return self._assemble(members, weights).members_
+        members = side_by_side(member, list(zip(named.values(), weights, strict=True)), as_dataset(X).rows_in_memory)
+        return self._weighted(members, weights)
 
-    def _assemble(self, members: list[Model], weights: Array) -> "Stack":
-        self._adopt([member for member, weight in zip(members, weights, strict=True) if weight])
-        publish(self, weights_=pd.Series(weights, list(self._named()), name="weight"))
-        self._shares = weights[weights > 0]
-        return self
+    def _weighted(self, members: Sequence[Model], weights: Array) -> Learnt:
+        used = [member for member, weight in zip(members, weights, strict=True) if weight]
+        return replace(
+            self._blend(used, weights[weights > 0]), report=Shares(dict(zip(self._named(), weights, strict=True)))
+        )
+
+    def reusing(self, members: Sequence[Model], data: Any) -> "Stack":
+        """What `fit` would give, where `members` are its models already fitted to all the rows."""
+        return self.holding(self._weighted(members, self._held_out_weights(data, None, None)))
 
     def _held_out_weights(self, X: Any, y: Any, sample_weight: Any) -> Array:
         """The weights from copies of the models that are fitted to most of the rows and scored on the rest."""
-        models, table = [clone(model) for model in self._named().values()], as_table(X := _some(X, self.random_state))
-        self.roles_ = models[0]._roles(table, y)
-        rows = self._observed(table, X, y, sample_weight)[1]
-        if len(rows) < 2:
+        models, X = [clone(model) for model in self._named().values()], _some(X, self.random_state)
+        data = as_dataset(X).in_memory().reserving(names_of(y))
+        book = observed(data, roles := models[0].roles_in(data, y), y, sample_weight, isinstance(X, pd.DataFrame))
+        if len(data) < 2:
             raise FitError("A Stack cannot be fitted to 1 sample.")
+        table, rows = book.where(book.rows.map(lambda own: own.informative)).in_memory()
         # Every level trains, since a member may refuse those that it has not seen.
         factors = [
             name
-            for name in table.names
+            for name in data.names
             if not table.holds_lists(name)
             if table.column(name).nunique() <= len(table) / (4 if table.is_numeric(name) else 2)
         ]
-        needed = training_cover(table, rows.informative, table.names, factors, self.random_state)
-        held = validation_mask(rows, self.validation, self.random_state) & ~needed
-        if not (held & rows.informative).any():
+        needed = training_cover(table, rows.informative, data.names, factors, self.random_state)
+        if len(rows) < 2 or not (held := validation_mask(rows, self.validation, self.random_state) & ~needed).any():
             return np.full(len(models), 1 / len(models))
-        response = None if y is None else as_column(y, table, "y", False)
-
-        def part(mask: np.ndarray) -> tuple[Any, Any, Any]:
-            at = np.flatnonzero(mask)
-            return (
-                table.take(at),
-                None if response is None else response.iloc[at],
-                None if sample_weight is None else rows.repeats[at],
-            )
-
-        training, checking = part(~held), part(held)
-        return best_weights(side_by_side(lambda own: own.fit(*training)._recorded(*checking), models, table), self.rule)
+        vectors = (
+            None if y is None else OwnColumn(roles.response),
+            None if sample_weight is None else OwnColumn(REPEATS),
+        )
+        training, checking = ((table.take(np.flatnonzero(mask)), *vectors) for mask in (~held, held))
+        return best_weights(
+            side_by_side(lambda own: own.fit(*training).recorded(*checking), models, len(table)), self.rule
+        )
 
     def __sklearn_clone__(self) -> "Stack":
         twin = super().__sklearn_clone__()
@@ -139,8 +151,8 @@ class Stack(Committee):
 
 def _some(X: Any, seed: int | None) -> Any:
     """Of chunked data, a million rows are enough to choose a few weights."""
-    table = as_table(X)
-    return X if table.is_in_memory else sample_rows(table, 1_000_000, seed)
+    data = as_dataset(X)
+    return sample_rows(data, 1_000_000, seed) if data.rows_in_memory is None else X
 
 
 def best_weights(predictions: Sequence[Recorded], rule: str) -> Array:

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ogive.arrays import floats, sum_by
+from ogive.data.frames import as_column
 from ogive.data.levels import label
 from ogive.data.rows import read_amount
-from ogive.data.table import Table, as_column
+from ogive.data.table import Table
 
 EDGES = (-0.25, -0.1, -0.05, -0.02, 0.02, 0.05, 0.1, 0.25)
 

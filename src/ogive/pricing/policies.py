@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ogive.arrays import Array, Mask, floats
-from ogive.chunked import filled
+from ogive.arrays import Array, Mask, constant, floats
+from ogive.data.frames import as_column
 from ogive.data.rows import read_amount
-from ogive.data.table import Table, as_column
+from ogive.data.table import Table
 from ogive.distributions import Distribution
 from ogive.errors import DataError
-from ogive.models import Model
+from ogive.predictors import Fitted
 
 #: A number for all policies, the name of a column, or a value for each policy.
 Term = Any
@@ -30,14 +30,14 @@ class Policies:
     exposed: Mask
 
     @classmethod
-    def of(cls, frequency: Model, severity: Model, table: Table, deductible: Term, limit: Term) -> "Policies":
+    def of(cls, frequency: Fitted, severity: Fitted, table: Table, deductible: Term, limit: Term) -> "Policies":
         terms = read_term(table, "deductible", deductible, 0.0), read_term(table, "limit", limit, np.inf)
-        exposure = frequency._exposed(table)[1]
+        exposure = frequency.exposed(table)[1]
         if not (exposed := exposure > 0).all():
             rows = np.flatnonzero(exposed)
             table, exposure, terms = table.take(rows), exposure[rows], (terms[0][rows], terms[1][rows])
-        sizes = severity._law(table, filled(table, 1.0), 1.0)
-        return cls(frequency._law(table, exposure, 1.0), sizes, *terms, exposed)
+        sizes = severity.law(table, constant(len(table), 1.0))
+        return cls(frequency.law(table, exposure), sizes, *terms, exposed)
 
     def __len__(self) -> int:
         return len(self.deductible)
@@ -104,7 +104,7 @@ def read_term(table: Table, what: str, term: Term, default: float) -> Array:
         value = default if term is None else float(term)
         if not (0 <= value < np.inf or value == default):
             raise DataError(f"The {what} must be zero or more{', and finite' * (default == 0)}, not {term!r}.")
-        return filled(table, value)
+        return constant(len(table), value)
     name = term if isinstance(term, str) else what
     column = table.column(term) if isinstance(term, str) else as_column(term, table, what, True)
     if column.dtype.kind == "O":

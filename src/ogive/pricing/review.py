@@ -5,20 +5,18 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ogive.arrays import Array, dot, floats
-from ogive.chunked import stream
 from ogive.data.rows import read_amount
 from ogive.data.sampling import sample_rows
-from ogive.data.table import Table
+from ogive.data.table import Dataset, Table
 from ogive.distributions import Distribution
 from ogive.pricing.dislocation import dislocation
 from ogive.pricing.policies import Term
-from ogive.pricing.rating.effects import layers_of
 from ogive.pricing.rating.tables import RatingTables
 from ogive.pricing.tariff import Loading, Tariff, segment_table
+from ogive.sources import concatenated
 
 
 @dataclass(frozen=True)
@@ -33,14 +31,14 @@ class Terms:
 @dataclass(frozen=True)
 class Review:
     tariff: Tariff
-    table: Table
+    table: Dataset
     terms: Terms
     #: Columns of segments, and of current prices.
     by: str | None = None
     incumbent: str | None = None
 
     @property
-    def _cover(self) -> tuple[Table, Term, Term]:
+    def _cover(self) -> tuple[Dataset, Term, Term]:
         return self.table, self.terms.deductible, self.terms.limit
 
     @cached_property
@@ -51,19 +49,18 @@ class Review:
 
     @cached_property
     def _tail_means(self) -> Array:
-        return self.tariff._tail_means(*self._cover, self.terms.loading.level)
+        return self.tariff.tail_means(*self._cover, self.terms.loading.level)
 
     def pricer(self) -> Callable[[Table], Any]:
         """The prices of any run of the table's rows."""
-        means = pd.Series(self._tail_means, self.table.index) if self.terms.loading.capital else None
+        means = pd.Series(self._tail_means, self.table.in_memory().index) if self.terms.loading.capital else None
         return partial(_prices, self.tariff, self.terms, means)
 
     @cached_property
     def _sums(self) -> tuple[Array, Array]:
         """The book's expected claims, and each policy's pure and loaded premium."""
         columns, pricer = ["expected_claims", "pure_premium", "premium"], self.pricer()
-        parts = list(stream(lambda part: [pricer(part)[columns].to_numpy()], self.table))
-        joined = np.concatenate([part[0] for part in parts])
+        joined = concatenated(self.table.batches().map(lambda part: pricer(part)[columns].to_numpy()))
         return joined[:, 0].sum(), joined[:, 1:]
 
     @cached_property
@@ -84,7 +81,7 @@ class Review:
 
     def _tail_share(self) -> float:
         """The premium-weighted average of `Tariff.tail_share`, on a sample of the rows."""
-        table, *terms = self.tariff._with_terms(*self._cover)
+        table, *terms = self.tariff.with_terms(*self._cover)
         some = sample_rows(table, 20_000, 0)
         premium = self.tariff.predict(some, *terms)
         return dot(premium, self.tariff.tail_share(some, None, *terms)) / (float(premium.sum()) or 1.0)
@@ -112,13 +109,15 @@ class Review:
 
     @cached_property
     def dislocation(self) -> pd.DataFrame | None:
-        if self.incumbent is None:
+        if (name := self.incumbent) is None:
             return None
-        return dislocation(self._sums[1][:, 1], np.concatenate(list(stream(read_amount, self.table, self.incumbent))))
+        return dislocation(
+            self._sums[1][:, 1], concatenated(self.table.batches().map(lambda part: read_amount(part, name)))
+        )
 
     @property
     def is_additive(self) -> bool:
-        return all(layers_of(model) is not None for model in (self.tariff.frequency, self.tariff.severity))
+        return all(fitted.tabular_layers() is not None for fitted in self.tariff.fits())
 
     @cached_property
     def rating(self) -> RatingTables:
@@ -126,5 +125,7 @@ class Review:
 
 
 def _prices(tariff: Tariff, terms: Terms, tail_means: "pd.Series[float] | None", part: Table) -> pd.DataFrame:
-    means = None if tail_means is None else tail_means if len(tail_means) == len(part) else tail_means[part.index]
-    return tariff._prices(part, terms.deductible, terms.limit, terms.loading, None if means is None else floats(means))
+    means = tail_means if tail_means is None or len(tail_means) == len(part) else tail_means[part.index]
+    return tariff.prices_given(
+        part, terms.deductible, terms.limit, terms.loading, None if means is None else floats(means)
+    )

@@ -12,21 +12,23 @@ import pandas as pd
 from sklearn.base import clone
 
 from ogive.arrays import Array, sum_by
-from ogive.chunked import gathered, stream
 from ogive.data.levels import label
-from ogive.data.table import Table
+from ogive.data.table import Dataset, Table
 from ogive.distributions import Distribution
 from ogive.distributions.base import Seed
 from ogive.errors import DataError, require_whole
 from ogive.models import Model
+from ogive.predictors import Fitted
 from ogive.pricing import parameter_risk as risk
 from ogive.pricing.policies import Policies, Term, read_term
 from ogive.pricing.portfolio.allocation import Allocator
 from ogive.pricing.portfolio.book import Book
 from ogive.pricing.portfolio.lattice import scaled_at_random, total_law
 from ogive.pricing.portfolio.simulation import simulate_totals
-from ogive.pricing.rating.tables import RatingTables, combined_tables
+from ogive.pricing.rating.building import combined_tables
+from ogive.pricing.rating.tables import RatingTables
 from ogive.seeds import generator_of
+from ogive.sources import concatenated
 from ogive.threads import ranges, threaded
 
 T = TypeVar("T")
@@ -86,7 +88,7 @@ class Tariff:
             raise TypeError("A Tariff takes two ogive models: one of claim counts, then one of claim sizes.")
         self.frequency, self.severity = frequency, severity
         if frequency.__sklearn_is_fitted__() and severity.__sklearn_is_fitted__():
-            self._require_fitted()
+            self.fits()
 
     def __repr__(self) -> str:
         return f"Tariff({self.frequency!r}, {self.severity!r})"
@@ -105,8 +107,8 @@ class Tariff:
         self, data: Any, deductible: Term = None, limit: Term = None, loading: Loading | None = None
     ) -> pd.DataFrame:
         """Each policy's expected claims, pure premium, variance, chance of a payment, and loaded premium."""
-        loading, cover = Loading() if loading is None else loading, self._with_terms(data, deductible, limit)
-        return self._prices(*cover, loading, self._tail_means(*cover, loading.level) if loading.capital else None)
+        loading, cover = Loading() if loading is None else loading, self.with_terms(data, deductible, limit)
+        return self.prices_given(*cover, loading, self.tail_means(*cover, loading.level) if loading.capital else None)
 
     def tail_share(self, data: Any, above: Term = None, deductible: Term = None, limit: Term = None) -> Array:
         """The share of each pure premium that pays for the part of claims above an amount.
@@ -155,11 +157,11 @@ class Tariff:
     ) -> Array:
         """The book's total payments in each of `years` independent years, simulated claim by claim."""
         require_whole(years=years)
-        generator, pairs = generator_of(random_state), iter([(self.frequency, self.severity)])
+        generator, pairs = generator_of(random_state), iter([self.fits()])
         runs = ranges(0, years, -(-years // risk.DRAWS) if parameter_risk else years)
         if parameter_risk:
-            risk.require_known_error(self.frequency, self.severity)
-            pairs = risk.drawn_pairs(self.frequency, self.severity, len(runs), int(generator.integers(2**31)))
+            risk.require_known_error(*self.fits())
+            pairs = risk.drawn_pairs(*self.fits(), len(runs), int(generator.integers(2**31)))
         totals, table = np.zeros(years), self._table(data).in_memory()
         for run, pair in zip(runs, pairs, strict=True):
             totals[run] = simulate_totals(Policies.of(*pair, table, deductible, limit), run.stop - run.start, generator)
@@ -170,58 +172,59 @@ class Tariff:
     ) -> pd.DataFrame:
         """The book's TVaR by segment: what each level of `by` pays, on average, in the years beyond the VaR."""
         _require_level(level)
-        table, *terms = self._with_terms(data, deductible, limit)
+        table, *terms = self.with_terms(data, deductible, limit)
         table.require_column(by)
-        return segment_table(table, by, self.predict(table, *terms), self._tail_means(table, terms[0], terms[1], level))
+        return segment_table(table, by, self.predict(table, *terms), self.tail_means(table, terms[0], terms[1], level))
 
     def rating_tables(
         self, data: Any = None, *, values: Mapping[str, Sequence[float]] | None = None, approximate: bool = False
     ) -> RatingTables:
         """The base pure premium and its relativities. The arguments are those of `og.rating_tables`."""
-        self._require_fitted()
-        return combined_tables({"frequency": self.frequency, "severity": self.severity}, data, values, approximate)
+        return combined_tables(
+            dict(zip(("frequency", "severity"), self.fits(), strict=True)), data, values, approximate
+        )
 
-    def _require_fitted(self) -> None:
-        self.frequency._require_fitted()
-        self.severity._require_fitted()
-        if not self.frequency.family_.counts:
-            raise ValueError(
-                f"A Tariff's first model is of claim counts, but its family is {self.frequency.family_.name}."
-            )
+    def fits(self) -> tuple[Fitted, Fitted]:
+        """The frequency's and the severity's."""
+        frequency, severity = self.frequency.fitted_, self.severity.fitted_
+        if not frequency.family.support.is_count:
+            raise ValueError(f"A Tariff's first model is of claim counts, but its family is {frequency.family.name}.")
+        return frequency, severity
 
-    def _table(self, data: Any) -> Table:
-        self._require_fitted()
-        return self.frequency._table(data)
+    def _table(self, data: Any) -> Dataset:
+        return self.fits()[0].read(data)
 
-    def _with_terms(self, data: Any, deductible: Term, limit: Term) -> tuple[Table, Term, Term]:
+    def with_terms(self, data: Any, deductible: Term, limit: Term) -> tuple[Dataset, Term, Term]:
         """With any term that has a value for each row made a column."""
         table, terms = self._table(data), []
         for what, term, default in (("deductible", deductible, 0.0), ("limit", limit, np.inf)):
             if np.ndim(term):
-                column = pd.Series(read_term(table := table.in_memory(), what, term, default))
-                table, term = table.with_column(f"({what})", column), f"({what})"
+                column = pd.Series(read_term(whole := table.in_memory(), what, term, default))
+                table, term = whole.with_column(f"({what})", column), f"({what})"
             terms.append(term)
         return table, terms[0], terms[1]
 
     def _each(self, work: Callable[[Policies, Table], T], data: Any, deductible: Term, limit: Term) -> Iterator[T]:
         """`work(policies, table)` on each run of rows."""
-        table, deductible, limit = self._with_terms(data, deductible, limit)
+        (table, deductible, limit), fits = self.with_terms(data, deductible, limit), self.fits()
 
         def runs(chunk: Table) -> list[T]:
             def run(rows: slice) -> T:
                 part = chunk if len(chunk) <= _RUN else chunk.take(rows)
-                return work(Policies.of(self.frequency, self.severity, part, deductible, limit), part)
+                return work(Policies.of(*fits, part, deductible, limit), part)
 
             return threaded(run, ranges(0, len(chunk), _RUN))
 
-        return chain.from_iterable(stream(runs, table))
+        return chain.from_iterable(table.batches().stream(runs))
 
     def _joined(self, work: Callable[[Policies, Table], Array], data: Any, deductible: Term, limit: Term) -> Array:
         return np.concatenate(list(self._each(work, data, deductible, limit)))
 
-    def _prices(
+    def prices_given(
         self, data: Any, deductible: Term, limit: Term, loading: Loading, tail_means: Array | None
     ) -> pd.DataFrame:
+        """What `price` gives, for rows that may be only part of the book that the `tail_means` come from."""
+
         def figures(policies: Policies, table: Table) -> pd.DataFrame:
             columns = {
                 "expected_claims": policies.count,
@@ -245,16 +248,17 @@ class Tariff:
     def _with_parameter_risk(
         self, law: Distribution, data: Any, deductible: Term, limit: Term, seed: int | None
     ) -> Distribution:
-        risk.require_known_error(self.frequency, self.severity)
+        risk.require_known_error(*(fits := self.fits()))
         shared, rows = int(generator_of(seed).integers(2**31)), len(self._table(data))
 
         def drawn(policies: Policies, table: Table) -> Array:
-            return risk.drawn_totals(self.frequency, self.severity, table, policies, shared, len(table) / max(rows, 1))
+            return risk.drawn_totals(*fits, table, policies, shared, len(table) / max(rows, 1))
 
         totals = reduce(operator.add, self._each(drawn, data, deductible, limit))
         return scaled_at_random(law, float(totals.var() / max(totals.mean(), 1e-150) ** 2))
 
-    def _tail_means(self, data: Any, deductible: Term, limit: Term, level: float) -> Array:
+    def tail_means(self, data: Any, deductible: Term, limit: Term, level: float) -> Array:
+        """What each policy pays, on average, in the years beyond the book's VaR."""
         book = self._book(data, deductible, limit)
         if not book.sizes:
             return np.zeros(len(self._table(data)))
@@ -269,14 +273,13 @@ def _require_level(level: float) -> None:
         raise DataError(f"The level is above 0 and at most 0.999999, such as 0.995; not {level!r}.")
 
 
-def segment_table(table: Table, by: str, premium: Array, tail_means: Array) -> pd.DataFrame:
-    factor = table.factor(by)
-    codes = gathered(factor.codes)
+def segment_table(table: Dataset, by: str, premium: Array, tail_means: Array) -> pd.DataFrame:
+    codes = concatenated(table.batches(factors=[by]).map(lambda part: part.factor(by).codes))
     columns = {
         "policies": np.bincount(codes),
         "pure_premium": sum_by(codes, premium),
         "tvar": sum_by(codes, tail_means),
     }
-    segments = pd.DataFrame(columns, pd.Index([label(level) for level in factor.levels], name=by))
+    segments = pd.DataFrame(columns, pd.Index([label(level) for level in table.levels(by)], name=by))
     capital = segments["tvar"] - segments["pure_premium"]
     return segments.assign(capital=capital, capital_share=capital / capital.sum())

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from sklearn.utils.validation import check_is_fitted
+
 from ogive.comparison import compare
 from ogive.comparison.scores import far_behind
-from ogive.data.table import as_table
+from ogive.data.frames import as_dataset
 from ogive.forecast import Autoregression
 from ogive.models import Credibility, Model
 from ogive.pricing import Tariff
@@ -39,7 +41,7 @@ def report(subject: Any, data: Any, path: str | os.PathLike[str], **options: Any
     'houses.html'
     """
     if isinstance(subject, Autoregression):
-        history = subject._history(data)
+        history = subject.read(data)
         horizon = options.pop("horizon", max(min(len(history) // 5, 250), 1))
         forecast = subject.simulate(horizon, series=history, **options)
         page = forecast_page(
@@ -47,9 +49,9 @@ def report(subject: Any, data: Any, path: str | os.PathLike[str], **options: Any
         )
     elif isinstance(subject, Tariff):
         by, incumbent = options.pop("by", None), options.pop("incumbent", None)
-        page = price_page(Review(subject, subject._table(data), Terms(**options), by, incumbent), {})
+        page = price_page(Review(subject, subject.fits()[0].read(data), Terms(**options), by, incumbent), {})
     elif isinstance(subject, Credibility) and not options:
-        page = credibility_page(subject, subject._table(data), {})
+        page = credibility_page(subject, subject.fitted_.read(data), {})
     else:
         page = _compared(subject if isinstance(subject, Mapping) else {type(subject).__name__: subject}, data, options)
     page.save(path)
@@ -57,22 +59,23 @@ def report(subject: Any, data: Any, path: str | os.PathLike[str], **options: Any
 
 
 def _compared(field: Mapping[str, Any], data: Any, options: dict[str, Any]) -> Page:
-    models, table = {name: model for name, model in field.items() if isinstance(model, Model)}, as_table(data)
+    models, table = {name: model for name, model in field.items() if isinstance(model, Model)}, as_dataset(data)
     for model in models.values():
-        model._require_fitted()
+        check_is_fitted(model, msg="This %(name)s is not fitted yet. Call fit first.")
     scores = compare(field, table, **options)
     own = scores.loc[list(models)]
     sound = own[own["tail_ok"].astype(bool)]
     contenders = sound[~far_behind(own)[sound.index]]
     winner = str(contenders["log_score"].idxmin()) if len(contenders) else None
-    reasons = [f"{winner} has the best log score of the models that pass the tail check."] * (
-        len(own) > 1 and bool(winner)
-    )
+    reasons = []
+    if winner and len(own) > 1:
+        reasons.append(f"{winner} has the best log score of the models that pass the tail check.")
     if len(sound) and winner is None:
         reasons.append(f"The models that pass the tail check are far behind {own['log_score'].idxmin()}.")
     if len(sound) < len(own):
         reasons.append(f"Failed the tail check: {', '.join(map(str, own.index.difference(sound.index)))}.")
     tied = sound.index[sound["log_score"] - scores["log_score"].min() <= 2 * sound["log_score_se"]].difference([winner])
-    reasons += [f"Within two standard errors of the best: {', '.join(map(str, tied))}."] * bool(len(tied))
+    if len(tied):
+        reasons.append(f"Within two standard errors of the best: {', '.join(map(str, tied))}.")
     seeds = ", ".join(dict.fromkeys(str(model.random_state) for model in models.values()))
     return comparison_page(models, scores, winner, reasons, (table, table), {"Seed": seeds})

@@ -15,7 +15,7 @@ from ogive.reporting.page import Page, Section, listing, number_format, picture
 
 
 def forecast_page(model: Autoregression, history: History, forecast: Forecast, run: Mapping[str, str]) -> Page:
-    table, scored = forecast.outline(), sections.Scored(model._recorded(history))
+    table, scored = forecast.outline(), sections.Scored(model.recorded(history))
     tests, last, form = diagnostics.residual_tests(scored, None), table.iloc[-1], number_format(table["97.5%"], 5)
     verdict = [
         f"At {show(forecast.index[-1])}, {forecast.name} is expected to be {last['mean']:{form}}, and to lie between "

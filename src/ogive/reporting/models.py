@@ -7,10 +7,11 @@ import pandas as pd
 
 from ogive import diagnostics, plots
 from ogive.data.sampling import sample_rows
-from ogive.data.table import Table
-from ogive.models import GLM, Credibility, Model
+from ogive.data.table import Dataset
+from ogive.models import Credibility, Model
+from ogive.models.credibility.estimator import Structure
+from ogive.models.linear.reporting import Statistics
 from ogive.pricing import rating_tables
-from ogive.pricing.rating.effects import layers_of
 from ogive.reporting import sections
 from ogive.reporting.page import Page, Section, facts, listing, number_format, picture
 
@@ -23,15 +24,18 @@ def comparison_page(
     scores: pd.DataFrame,
     winner: str | None,
     reasons: Sequence[str],
-    tables: tuple[Table, Table],
+    tables: tuple[Dataset, Dataset],
     run: Mapping[str, str],
 ) -> Page:
     """`tables` are all the rows, and those that were scored."""
     name = winner or str(scores["log_score"][list(models)].idxmin())
     whole, table, model = tables[0], sample_rows(tables[1], MOST_ROWS, 0), models[name]
-    scored, row = sections.Scored(model._recorded(table)), scores.loc[name]
+    scored, row = sections.Scored(model.recorded(table)), scores.loc[name]
     columns = [
-        column for each in (model, *models.values()) for column in each._columns() if column not in each.roles_.names
+        column
+        for each in (model, *models.values())
+        for column in each.fitted_.columns
+        if column not in each.roles_.names
     ]
     columns = list(dict.fromkeys(columns))
     verdict = [f"Use {winner}." if winner else "No model can be recommended.", *reasons]
@@ -44,7 +48,9 @@ def comparison_page(
         f"{row['coverage_90']:.1%} "
         f"of the outcomes, and {row['exceed_99']:.2%} passed its 99% quantiles."
     )
-    additive = [own for own in (name, *models) if layers_of(models[own]) and models[own]._parsed.terms]
+    additive = [
+        own for own in (name, *models) if models[own].fitted_.tabular_layers() and models[own].fitted_.formula.terms
+    ]
     lifts = [picture(plots.lift, diagnostics.lift(scored, None))]
     if rivals := [own for own in (*additive, *models) if own != name and models[own].roles_ == model.roles_]:
         both = diagnostics.double_lift(scored, models[rivals[0]], table)
@@ -61,21 +67,20 @@ def comparison_page(
     ]
     if additive:
         parts.append(sections.relativities(f"The model {additive[0]}", rating_tables(rated := models[additive[0]])))
-        if isinstance(rated, Credibility) or (isinstance(rated, GLM) and rated._levels):
-            names = [
-                own
-                for own in (rated._tables if isinstance(rated, Credibility) else rated._levels)
-                if not own.startswith("exact(")
-            ]
-            parts += [
-                sections.credibility({own: rated.credibility_table(own) for own in names}, rated.variances_)
-            ] * bool(names)
-    described = {f"Model {own}": each._described() for own, each in models.items()}
+        if tiers := _credibility_tables(rated):
+            parts.append(sections.credibility(tiers, rated.variances_))
+    described = {f"Model {own}": each.fitted_.describe() for own, each in models.items()}
     parts += [
         sections.uncertainty(models, table),
         sections.how_to_repeat(whole, [*sorted(model.roles_.names), *columns], {**run, **described}),
     ]
     return Page(f"Models of {model.roles_.response}", verdict, parts)
+
+
+def _credibility_tables(model: Model) -> dict[str, pd.DataFrame]:
+    report = model.learnt.report
+    names = report.levels if isinstance(report, Statistics) else report.tables if isinstance(report, Structure) else ()
+    return {name: model.credibility_table(name) for name in names if not name.startswith("exact(")}
 
 
 def _scores(scores: pd.DataFrame, winner: str | None) -> Section:
@@ -104,8 +109,8 @@ def _scores(scores: pd.DataFrame, winner: str | None) -> Section:
     return Section("Scores", [text], (), [listing(pd.DataFrame(shown), "", formats, winner)])
 
 
-def credibility_page(model: Credibility, table: Table, run: Mapping[str, str]) -> Page:
-    name, lowest = list(model._tables)[-1], model.credibility_table()
+def credibility_page(model: Credibility, table: Dataset, run: Mapping[str, str]) -> Page:
+    name, lowest = list(model.learnt.report.tables)[-1], model.credibility_table()
     z, estimates = lowest["Z"], lowest["estimate"]
     if model.variances_[name]:
         verdict = [
@@ -116,22 +121,24 @@ def credibility_page(model: Credibility, table: Table, run: Mapping[str, str]) -
         ]
     else:
         verdict = [f"The levels of {name} differ by no more than chance, so none gets a rate of its own."]
-    relative = "" if model.base_ is None and model.roles_.offset is None else ", relative to the base,"
+    relative = ", relative to the base," if model.fitted_.has_start else ""
     verdict.append(f"The collective mean{relative} is {model.collective_:,.6g}.")
     some = sample_rows(table, MOST_ROWS, 0)
-    scored = sections.Scored(model._recorded(some))
+    scored = sections.Scored(model.recorded(some))
     variances = {
         ("Within levels" if own == "residual" else f"Between {own}"): f"{value:,.7g}"
         for own, value in model.variances_.items()
     }
     parts = [
-        Section("Variances", [f"Estimated by the {model._method()} method."], (), [facts(variances)]),
-        sections.credibility(model._tables, model.variances_),
-        sections.actual_against_expected("the model", scored, model._parsed.columns),
+        Section("Variances", [f"Estimated by the {model.learnt.report.method} method."], (), [facts(variances)]),
+        sections.credibility(model.learnt.report.tables, model.variances_),
+        sections.actual_against_expected("the model", scored, model.fitted_.formula.columns),
         sections.calibration("the model, here judged on the rows that it was fitted to,", scored),
         sections.uncertainty({"credibility": model}, some),
         sections.how_to_repeat(
-            table, [model.roles_.response, *model._columns(), *model.roles_.names], {**run, "Model": model._described()}
+            table,
+            [model.roles_.response, *model.fitted_.columns, *model.roles_.names],
+            {**run, "Model": model.fitted_.describe()},
         ),
     ]
     return Page(f"Credibility of {model.roles_.response} by {name}", verdict, parts)

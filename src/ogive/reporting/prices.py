@@ -70,17 +70,17 @@ def price_page(review: Review, run: Mapping[str, str]) -> Page:
     except ValueError as error:
         parts.append(Section("Relativities", [str(error)]))
     models, some = {"frequency": tariff.frequency, "severity": tariff.severity}, sample_rows(review.table, MOST_ROWS, 0)
-    columns = [name for model in models.values() for name in model._columns()]
+    columns = [name for model in models.values() for name in model.fitted_.columns]
     if tariff.frequency.roles_.names <= set(some.names) and some.column(tariff.frequency.roles_.response).notna().all():
-        used = [name for name in tariff.frequency._columns() if name not in tariff.frequency.roles_.names]
+        used = [name for name in tariff.frequency.fitted_.columns if name not in tariff.frequency.roles_.names]
         parts.append(
             sections.actual_against_expected(
-                "the frequency model", sections.Scored(tariff.frequency._recorded(some)), used
+                "the frequency model", sections.Scored(tariff.frequency.recorded(some)), used
             )
         )
     if tariff.severity.roles_.exposure is not None:
         some = some.with_column(tariff.severity.roles_.exposure, pd.Series(np.ones(len(some))))
-    described = {name.capitalize(): model._described() for name, model in models.items()}
+    described = {name.capitalize(): model.fitted_.describe() for name, model in models.items()}
     parts += [
         sections.uncertainty(models, some),
         sections.how_to_repeat(review.table, columns, {**run, **described, **cover, "Loading": repr(terms.loading)}),

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ogive import diagnostics, plots
-from ogive.chunked import total
+from ogive.data.book import Book, repeats
 from ogive.data.sampling import sample_rows
-from ogive.data.table import Table
+from ogive.data.table import Dataset
 from ogive.models import Model
-from ogive.models.base import Recorded
+from ogive.predictors import Recorded
 from ogive.pricing import RatingTables
 from ogive.reporting.page import Section, facts, listing, picture
 from ogive.version import __version__
@@ -27,10 +27,10 @@ MOST_COLUMNS, MOST_LEVELS = 16, 30
 class Scored:
     """A model's predictions of some rows, made once for all the diagnostics."""
 
-    recorded: Recorded
+    held: Recorded
 
-    def _recorded(self, _: Any) -> Recorded:
-        return self.recorded
+    def recorded(self, _: Any) -> Recorded:
+        return self.held
 
 
 def largest(table: pd.DataFrame, volume: str = "volume") -> tuple[pd.DataFrame, str]:
@@ -41,8 +41,10 @@ def largest(table: pd.DataFrame, volume: str = "volume") -> tuple[pd.DataFrame, 
     return table.iloc[rows], f": the {MOST_LEVELS} largest of {len(table):,}"
 
 
-def calibration(name: str, scored: Scored, layers: bool = True) -> Section:
-    kinds = ["pit_histogram", "qq", "coverage", *["layer_costs"] * bool(layers and scored.recorded.rows.y.any())]
+def calibration(name: str, scored: Scored) -> Section:
+    kinds = ["pit_histogram", "qq", "coverage"]
+    if scored.held.rows.y.any():
+        kinds.append("layer_costs")
     text = (
         f"If the distributions of {name} are right, the histogram is flat and the Q-Q points follow the line, in the "
         "tails too. Bands and whiskers span two standard errors each way."
@@ -98,11 +100,10 @@ def credibility(tiers: Mapping[str, pd.DataFrame], variances: Mapping[str, float
     return Section("Credibility", text, pictures, tables)
 
 
-def uncertainty(models: Mapping[str, Model], table: Table) -> Section:
+def uncertainty(models: Mapping[str, Model], table: Dataset) -> Section:
     rows, some = [], sample_rows(table, 20_000, 0)
     for name, model in models.items():
-        if hasattr(model, "uncertainty"):
-            parts = model.uncertainty(some)
+        if hasattr(model, "uncertainty") and (parts := model.uncertainty(some))["epistemic"].notna().all():
             error = np.sqrt(parts["epistemic"].to_numpy()) / np.maximum(abs(model.predict(some)), 1e-300)
             share = parts["epistemic"].sum() / parts["total"].sum()
             rows.append((name, 1 - share, share, *np.quantile(error[parts["total"] > 0], [0.5, 0.95])))
@@ -119,7 +120,7 @@ def uncertainty(models: Mapping[str, Model], table: Table) -> Section:
     )
 
 
-def how_to_repeat(table: Table, columns: Sequence[str], run: Mapping[str, str]) -> Section:
+def how_to_repeat(table: Dataset, columns: Sequence[str], run: Mapping[str, str]) -> Section:
     libraries = ("numpy", "scipy", "pandas", "scikit-learn", "numba", "jax", "lightgbm")
     versions = [
         f"ogive {__version__}",
@@ -136,14 +137,15 @@ def how_to_repeat(table: Table, columns: Sequence[str], run: Mapping[str, str]) 
     )
 
 
-def _described(table: Table, name: str) -> tuple[str, str, int]:
-    missing = total(lambda part: int(part.column(name).isna().sum()), table)
+def _described(table: Dataset, name: str) -> tuple[str, str, int]:
+    missing = table.batches().reduce(lambda part: int(part.column(name).isna().sum()))
     if not table.is_numeric(name):
-        return name, f"{len(table.factor(name).levels):,} levels", missing
-    x = table.numbers(name)
-    x = x[~np.isnan(x)]
+        return name, f"{len(table.levels(name)):,} levels", missing
     if missing == len(table):
         return name, "nothing", missing
     if table.dtype(name).kind == "M":
-        return name, f"dates from {table.column(name).min():%Y-%m-%d} to {table.column(name).max():%Y-%m-%d}", missing
-    return name, f"{x.min():,.7g} to {x.max():,.7g}, with mean {x.mean():,.7g}", missing
+        dates = table.in_memory().column(name)
+        return name, f"dates from {dates.min():%Y-%m-%d} to {dates.max():%Y-%m-%d}", missing
+    x = Book.by_exposure(table, None).weighted(lambda part: part.numbers(name), repeats, [name]).where(np.isfinite)
+    low, high = x.extent()
+    return name, f"{low:,.7g} to {high:,.7g}, with mean {x.moments()[0]:,.7g}", missing

@@ -6,14 +6,18 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import optimize
 
-from ogive.arrays import Array, Mask, dot, floats
+from ogive.arrays import Array, Mask, floats
+from ogive.data.outcomes import observations_in
 from ogive.errors import FitError
 from ogive.solvers.design import Design
 from ogive.solvers.loss import Loss
-from ogive.solvers.newton import evaluate, total_loss
+from ogive.solvers.newton import evaluate, gram_of, total_loss
+from ogive.sources import InMemory, Source
 
 #: Every term's learner is shrunk to at most this many degrees of freedom, so that a large factor has no head start.
 _FREEDOM = 4.0
+#: The quadratic model of the loss is trusted while the linear predictor moves by less than this.
+_TRUSTED = 0.05
 _MOST_STEPS = 1_000_000
 
 
@@ -23,27 +27,28 @@ class Booster:
     def __init__(
         self, design: Design, loss: Loss, start: float, terms: Sequence[tuple[slice, Mask]] | None, step: float
     ) -> None:
-        self.design, self.loss, self.terms, self.step = design, loss, terms, step
-        self.point = evaluate(design, loss, np.eye(1, design.width)[0] * start)
+        self.design, self.width = InMemory(design), design.width
+        self.loss, self.terms, self.step = loss, terms, step
+        self.point = evaluate(self.design, loss, np.eye(1, design.width)[0] * start)
         self.drift = np.inf
         #: Whether the last steps only dithered round the minimum.
         self.done = design.width == 1
 
     def _refresh(self) -> None:
         expected = evaluate(self.design, self.loss, self.point.beta, expected=True).curvature
-        self.hessian, self.drift = self.design.gram(expected).core, 0.0
+        self.hessian, self.drift = gram_of(self.design, expected).core, 0.0
         self.mass, self.means = self.hessian[0, 0], self.hessian[0] / self.hessian[0, 0]
         self.hessian -= np.outer(self.means, self.hessian[0])
         self.learners = [_learner(self.hessian[span, span], shrunk) for span, shrunk in self.terms or []]
 
     def run(self, most: int) -> int:
         """Take up to `most` steps, stopping where the quadratic model can no longer be trusted."""
-        if self.drift > 0.05 and (self.drift == np.inf or not self.loss.quadratic):
+        if self.drift > _TRUSTED and (self.drift == np.inf or not self.loss.is_quadratic):
             self._refresh()
         here = self.point
-        gradient, change = here.gradient - self.means * here.gradient[0], np.zeros(self.design.width)
+        gradient, change = here.gradient - self.means * here.gradient[0], np.zeros(self.width)
         taken, moved = 0, 0.0
-        while taken < most and (moved < 0.05 or self.loss.quadratic):
+        while taken < most and (moved < _TRUSTED or self.loss.is_quadratic):
             span, step = self._choose(gradient)
             change[span] += step
             gradient += step @ self.hessian[span]
@@ -93,10 +98,10 @@ class Trace:
 
 
 def _mean_deviance(total: float, loss: Loss) -> float:
-    return 2 * total / dot(loss.rows.weights, loss.rows.repeats)
+    return 2 * total / observations_in(loss.rows)
 
 
-def boost(booster: Booster, steps: int | None, held_out: tuple[Design, Loss] | None) -> Trace:
+def boost(booster: Booster, steps: int | None, held_out: tuple[Source[Design], Loss] | None) -> Trace:
     """Boost for `steps` steps, or until the held-out loss has long stopped falling. Checks thin out as it goes."""
     trace, done = Trace(), 0
     while True:
@@ -110,7 +115,7 @@ def boost(booster: Booster, steps: int | None, held_out: tuple[Design, Loss] | N
             near = np.argmax(np.array(trace.held_out) <= lowest + 1e-3 * (trace.held_out[0] - lowest))
             if done > 2 * trace.steps[int(near)] + 100 or booster.done:
                 return trace
-        if done == steps or booster.design.width == 1:
+        if done == steps or booster.width == 1:
             return trace
         if steps is None and done > _MOST_STEPS:
             raise FitError(f"Boosting was still improving after {_MOST_STEPS:,} steps. Use a larger step.")

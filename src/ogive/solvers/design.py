@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
@@ -10,17 +9,16 @@ import numpy as np
 from scipy import sparse
 
 from ogive.arrays import Array, Codes, floats
-from ogive.chunked import Bundle, each, is_chunked, kept, total
 from ogive.solvers import kernels
 from ogive.solvers.covariance import Covariance, dense
 from ogive.solvers.gram import Gram
 from ogive.terms.block import Block, Matrix
-from ogive.terms.predictor import require_room
+from ogive.terms.model_matrix import require_room
 from ogive.threads import ranges, threaded, usable_cores
 
 T = TypeVar("T")
 
-_CHUNK = 131_072
+_RUN = 131_072
 _Slots = tuple[Array, Codes, Array, Codes, Array]
 
 
@@ -57,20 +55,21 @@ class Design:
             self._levels, self._kept = indicators.shape[0], np.flatnonzero(np.diff(indicators.indptr))
             self.group = np.array(blocks[grouped[0]].full_codes()[:, 0], dtype=np.int32)
             self.slope = np.array(blocks[grouped[1]].full_values()[:, 0]) if len(grouped) > 1 else self.slope
-        self._by_level = self._order_by_level()
+        self.sort_levels()
 
-    def _order_by_level(self) -> Codes | None:
-        """The rows by level within long runs, so that a large table of the levels is swept, not hit at random."""
+    def sort_levels(self) -> None:
+        """Within long runs of rows, so that a large table of the levels is swept, not hit at random."""
+        self._by_level: Codes | None = None
         if self._levels * self.tables.shape[0] < 2**19:
-            return None
+            return
         keys = (self.group >> max(self._levels.bit_length() - 16, 0)).astype(np.uint16)
         runs = threaded(lambda run: run.start + np.argsort(keys[run], kind="stable"), ranges(0, len(keys), 2**17))
-        return np.concatenate(runs).astype(np.uint32)
+        self._by_level = np.concatenate(runs).astype(np.uint32)
 
     def _side_by_side(self, parts: list[Any], kind: type) -> Any:
         out: Any = np.empty((self.rows, sum(part.shape[1] for part in parts)), dtype=kind)
         if parts:
-            self.each_chunk(lambda rows: np.concatenate([part[rows] for part in parts], axis=1, out=out[rows]), 8192)
+            self.each_run(lambda rows: np.concatenate([part[rows] for part in parts], axis=1, out=out[rows]), 8192)
         return out
 
     def take(self, rows: Codes) -> "Design":
@@ -79,7 +78,7 @@ class Design:
         part.rows = len(rows)
         part.dense, part.codes, part.values = (a.take(rows, axis=0) for a in (self.dense, self.codes, self.values))
         part.group, part.slope = (a[rows] if len(a) else a for a in (self.group, self.slope))
-        part._by_level = part._order_by_level()
+        part.sort_levels()
         return part
 
     def _slots(self, rows: slice) -> _Slots:
@@ -92,13 +91,13 @@ class Design:
         some = self._by_level[rows].astype(np.intp)
         return some, cast(_Slots, [own.take(some, axis=0) if len(own) else own for own in self._slots(slice(None))])
 
-    def _lanes(self, work: Callable[[Iterator[slice]], T], size: int = _CHUNK) -> list[T]:
-        """Give each core a run of chunks, so that it needs just one set of sums."""
+    def _lanes(self, work: Callable[[Iterator[slice]], T], size: int = _RUN) -> list[T]:
+        """Give each core its own runs of rows, so that it needs just one set of sums."""
         lanes = ranges(0, self.rows, max(8192, -(-self.rows // usable_cores())))
         return threaded(lambda lane: work(iter(ranges(lane.start, lane.stop, size))), lanes)
 
-    def each_chunk(self, work: Callable[[slice], T], size: int = _CHUNK) -> list[T]:
-        return [result for lane in self._lanes(lambda chunks: [work(rows) for rows in chunks], size) for result in lane]
+    def each_run(self, work: Callable[[slice], T], size: int = _RUN) -> list[T]:
+        return [result for lane in self._lanes(lambda runs: [work(rows) for rows in runs], size) for result in lane]
 
     def sweep(
         self, beta: Array | None, offset: Array, work: Callable[[slice, Array], Array] | None = None
@@ -108,9 +107,9 @@ class Design:
         if beta is not None:
             raw, own[self._kept] = floats(self.tables @ beta[self.others]), beta[self.grouped]
 
-        def lane(chunks: Iterator[slice]) -> tuple[Array, Array]:
+        def lane(runs: Iterator[slice]) -> tuple[Array, Array]:
             sums = np.zeros(self.tables.shape[0]), np.zeros(own.shape)
-            for rows in chunks:
+            for rows in runs:
                 eta[rows] = offset[rows]
                 if beta is not None:
                     kernels.add_predictor(*self._slots(rows), raw, own, eta[rows])
@@ -134,10 +133,10 @@ class Design:
         # A table of the largest factor against the slots pays only if a fair share of its cells are used.
         tabulated = raw == numbers or self._levels * raw <= np.clip(4 * self.codes.size, 2**16, 2**25)
 
-        def lane(chunks: Iterator[slice]) -> tuple[Array, Array, Array]:
+        def lane(runs: Iterator[slice]) -> tuple[Array, Array, Array]:
             half, own = np.zeros((raw, raw)), np.zeros((self._levels, size, size))
             cross = np.zeros((self._levels, size, raw if tabulated else numbers))
-            for rows in chunks:
+            for rows in runs:
                 x, w = self.dense[rows], weights[rows]
                 half[:numbers, :numbers] += 0.5 * (x.T * w) @ x
                 kernels.add_crosstabs(*self._slots(rows)[:3], w, half)
@@ -166,7 +165,7 @@ class Design:
         """The largest factor's columns, transposed, and the slots, as sparse matrices."""
         size = self.grouped.shape[1]
         levels = self.group[:, None] * size + np.arange(size)
-        values = np.column_stack([np.ones(self.rows), *[self.slope] * (size - 1)])
+        values = np.column_stack([np.ones(self.rows), self.slope]) if size > 1 else np.ones((self.rows, 1))
         mine = Block(levels, values, sparse.eye_array(self._levels * size)).matrix().T.tocsr()
         values = np.column_stack([np.ones((self.rows, self.codes.shape[1] - self.values.shape[1])), self.values])
         slots = Block(self.codes, values, sparse.eye_array(self.tables.shape[0])).matrix()
@@ -181,7 +180,7 @@ class Design:
             out[rows] = np.einsum("ij,ij->i", self.dense[rows] @ raw[:numbers, :numbers], self.dense[rows])
             kernels.add_slot_forms(*self._slots(rows)[:3], raw, out[rows])
 
-        self.each_chunk(others, 8192)
+        self.each_run(others, 8192)
         for part in covariance.level_ranges(len(raw)):
             self._add_group_forms(self._kept[part], *covariance.levels(part), out)
         return out
@@ -197,7 +196,7 @@ class Design:
             kernels.add_group_forms(*slots, first, blocks, against, forms := np.zeros(rows.stop - rows.start))
             out[some] += forms
 
-        self.each_chunk(add, 8192)
+        self.each_run(add, 8192)
 
 
 def _paired(parts: list[tuple[Block, Codes]]) -> list[tuple[Block, Codes]]:
@@ -217,22 +216,3 @@ def _paired(parts: list[tuple[Block, Codes]]) -> list[tuple[Block, Codes]]:
 def _writable(values: Array) -> Array:
     """Numba would compile each kernel again for a read-only or strided array."""
     return np.require(values, requirements=["C", "W"])
-
-
-@dataclass(frozen=True)
-class _ChunkedDesign(Bundle):
-    """A Design for each chunk, made once."""
-
-    chunks: Any
-
-    def take(self, rows: Codes) -> "_ChunkedDesign":
-        return _ChunkedDesign(kept(each(Design.take, self.chunks, rows)))
-
-    def gram(self, weights: Array) -> Gram:
-        return total(Design.gram, self.chunks, weights)
-
-
-def design_of(blocks: Sequence[Block], grouped: Sequence[int] = ()) -> Design:
-    """For chunked blocks it has only `take` and `gram`, and gives `each` a whole Design for every chunk."""
-    design = each(Design, list(blocks), grouped)
-    return cast(Design, _ChunkedDesign(kept(design))) if is_chunked(design) else design

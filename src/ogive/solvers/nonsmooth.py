@@ -1,39 +1,30 @@
 """The Newton step under lasso penalties and monotonicity, found on the Gram matrix alone."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import linalg
 
-from ogive.arrays import Array, Codes, Mask, floats
+from ogive.arrays import Array, Mask, floats
+from ogive.penalties import Penalty
 from ogive.solvers import kernels
-from ogive.solvers.gram import Factorisation
+from ogive.solvers.factorisation import Factorisation
 
 
-@dataclass(frozen=True)
-class Cone:
-    """`rises @ beta[columns]` may not be negative. The matrix is square and invertible."""
-
-    columns: Codes
-    rises: Array
-
-
-def nonsmooth_step(
-    factorisation: Factorisation, gradient: Array, beta: Array, lasso: Array | None, cones: Sequence[Cone]
-) -> Array:
-    others = factorisation.others
-    hessian, slope, x = factorisation.schur.copy(), factorisation.reduce(gradient), beta[others]
+def nonsmooth_step(factorisation: Factorisation, gradient: Array, beta: Array, penalty: Penalty) -> Array:
+    others, hessian, slope = factorisation.reduced(gradient)
+    hessian, x = hessian.copy(), beta[others]
     floored = np.zeros(len(x), dtype=bool)
-    # In terms of its rises, a cone is a set of bounds.
-    changes = [(np.searchsorted(others, cone.columns), cone.rises, np.linalg.inv(cone.rises)) for cone in cones]
+    # In terms of its rises, a monotone curve has plain bounds.
+    changes = [(np.searchsorted(others, own.columns), own.rises, np.linalg.inv(own.rises)) for own in penalty.bounds]
     for at, rises, back in changes:
         hessian[:, at] = hessian[:, at] @ back
         hessian[at] = back.T @ hessian[at]
         slope[at], x[at], floored[at] = back.T @ slope[at], np.maximum(rises @ x[at], 0), True
     # All of a factor's levels and the intercept are collinear. The damping picks the shortest of the equal steps.
     hessian[np.diag_indices(len(x))] *= 1 + 1e-10
-    step = _minimise(hessian, slope, x, np.zeros(len(x)) if lasso is None else lasso[others], floored) - x
+    step = (
+        _minimise(hessian, slope, x, np.zeros(len(x)) if penalty.l1 is None else penalty.l1.weights[others], floored)
+        - x
+    )
     for at, _, back in changes:
         step[at] = back @ step[at]
     return factorisation.extend(-gradient, step)

@@ -1,6 +1,6 @@
-"""Estimates the strength of ridge penalties by restricted maximum likelihood.
+"""Estimates the strength of quadratic penalties by restricted maximum likelihood.
 
-A ridge of strength lam on a set of columns is a normal prior with variance dispersion / lam. Outside the normal
+A penalty lam * S is a normal prior with the precision lam * S / dispersion. Outside the normal
 family the likelihood is Laplace's approximation. Each round makes one quadratic model of the loss, and searches over
 log lam on that model, which needs no pass over the rows.
 """
@@ -10,14 +10,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ogive.arrays import Array, Codes, Mask, dot, floats
-from ogive.chunked import summed
+from ogive.arrays import Array, Mask, dot, floats
+from ogive.data.outcomes import count_of
 from ogive.errors import FitError
+from ogive.penalties import Penalty, Quadratic
 from ogive.solvers.covariance import Covariance
 from ogive.solvers.design import Design
-from ogive.solvers.gram import Factorisation
-from ogive.solvers.loss import Loss
-from ogive.solvers.newton import Newton, Penalty
+from ogive.solvers.factorisation import Factorisation
+from ogive.solvers.loss import BatchLoss
+from ogive.solvers.newton import Newton
 
 #: How far log lam may go from the columns' own information. At the top, the variance counts as zero.
 _BELOW, _ABOVE = 23.0, 18.0
@@ -25,69 +26,77 @@ _BELOW, _ABOVE = 23.0, 18.0
 
 @dataclass(frozen=True)
 class Strengths:
-    ridge: Array
-    #: Per set of columns.
+    #: The sum of all the penalties.
+    total: Quadratic
+    #: For each penalty whose strength was estimated.
     log_lam: Array
     vanished: Mask
+    #: The estimated dispersion, and the one that multiplied the known precisions.
     scale: float
+    prior_scale: float
 
 
 def estimate_strengths(
-    newton: Newton, fixed: Array, known: Array, sets: Sequence[Codes], start: Array | None = None
+    newton: Newton, fixed: Quadratic, known: Quadratic, sets: Sequence[Quadratic], start: Array | None = None
 ) -> Strengths:
-    """`fixed` is a ridge that stays as it is, and `known` is 1 / variance for columns whose variance is given."""
+    """The strengths of the penalties `sets`, which share no column.
+
+    `fixed` stays as it is, and `known` is the precision of priors whose variance is given.
+    """
     information = newton.gram(np.inf).diagonal()
-    typical = np.log([information[columns].mean() + 1e-300 for columns in sets])
-    bounds = typical - _BELOW, np.log([information[columns].sum() + 1e-300 for columns in sets]) + _ABOVE
+    typical = np.log([information[own.columns].mean() + 1e-300 for own in sets])
+    bounds = typical - _BELOW, np.log([information[own.columns].sum() + 1e-300 for own in sets]) + _ABOVE
     log_lam = typical if start is None else start
-    count = float(newton.loss.rows.repeats.sum())
-    scale = newton.loss.scale(newton.point.eta, count) if known.any() else 1.0
+    count, any_known = count_of(newton.loss.rows), len(known.columns) > 0
+    scale = newton.loss.scale(newton.point.eta, count) if any_known else 1.0
     if start is None:
-        newton.minimise(Penalty(_ridge(fixed + scale * known, sets, log_lam)), 0.02)
-    tolerance, damping, previous = (1e-5 if newton.loss.quadratic else 3e-3), 1.0, np.zeros(len(sets))
+        newton.minimise(Penalty(_total(fixed + known * scale, sets, log_lam)), 0.02)
+    tolerance, damping, previous = (1e-5 if newton.loss.is_quadratic else 3e-3), 1.0, np.zeros(len(sets))
     tilt = None
     for _ in range(200):
-        model = _Working(newton, fixed + scale * known, sets, log_lam, count, tilt)
+        model = _Working(newton, fixed + known * scale, sets, log_lam, count, tilt)
         # A quadratic model of another loss cannot be trusted far towards less shrinkage.
-        lowest = bounds[0] if newton.loss.quadratic else np.maximum(bounds[0], np.minimum(log_lam, typical) - 1.5)
+        lowest = bounds[0] if newton.loss.is_quadratic else np.maximum(bounds[0], np.minimum(log_lam, typical) - 1.5)
         best, moved = model.search((lowest, bounds[1]), tolerance)
         change = (best.log_lam - log_lam) * np.minimum(best.freedom, 1)
         # The model ignores how the Hessian moves with the fit, which can make the rounds overshoot in turn.
         damping = damping / 2 if change @ previous < -0.5 * previous @ previous else min(1.0, damping * 1.3)
         if damping < 1:
             best = model.trial(log_lam + damping * (best.log_lam - log_lam))
-        travelled, _ = newton.advance(best.beta - newton.point.beta, Penalty(best.ridge))
-        settled = not known.any() or abs(best.scale / scale - 1) < 1e-9
-        log_lam, scale, previous = best.log_lam, best.scale, change
+        travelled, _ = newton.advance(best.beta - newton.point.beta, Penalty(best.total))
+        settled = not any_known or abs(best.scale / scale - 1) < 1e-9
+        log_lam, prior_scale, scale, previous = best.log_lam, scale, best.scale, change
         settled &= tilt is None
         # While the search is held back, it is far from its end, and an old tilt will do.
         tilt = model.tilt if ((best.log_lam <= lowest) & (lowest > bounds[0])).any() else None
-        if moved < tolerance and settled and (travelled < 3e-3 or newton.loss.quadratic):
-            return Strengths(best.ridge, log_lam, (best.freedom < 1e-5) & (best.gradient <= 1e-9), scale)
+        if moved < tolerance and settled and (travelled < 3e-3 or newton.loss.is_quadratic):
+            return Strengths(best.total, log_lam, (best.freedom < 1e-5) & (best.gradient <= 1e-9), scale, prior_scale)
     raise FitError("The variances of the cred() and s() terms did not converge. Give tau= or lam=, or drop a term.")
 
 
-def _ridge(fixed: Array, sets: Sequence[Codes], log_lam: Array) -> Array:
-    ridge = fixed.copy()
-    for columns, value in zip(sets, log_lam, strict=True):
-        ridge[columns] += np.exp(value)
-    return ridge
+def _total(fixed: Quadratic, sets: Sequence[Quadratic], log_lam: Array) -> Quadratic:
+    return sum((own * lam for own, lam in zip(sets, np.exp(log_lam), strict=True)), fixed)
 
 
-@summed
-def _tilt(design: Design, loss: Loss, eta: Array, curvature: Array, covariance: Covariance, unit: float) -> Array:
-    leverages, h = design.leverages(covariance), 1e-6 * unit
+def _tilt(newton: Newton, covariance: Covariance) -> Array:
+    """The gradient of log det Hessian in the coefficients, which sets Laplace's estimate apart from PQL."""
+    h = 1e-6 * newton.loss.unit
 
-    def change(part: slice, own: Array) -> Array:
-        return leverages[part] * (loss.derivatives(part, own + h)[2] - curvature[part]) / h
+    def batch(design: Design, loss: BatchLoss, eta: Array, curvature: Array) -> Array:
+        leverages = design.leverages(covariance)
 
-    return design.sweep(None, eta, change)[1]
+        def change(part: slice, own: Array) -> Array:
+            return leverages[part] * (loss.derivatives(part, own + h, False).curvature - curvature[part]) / h
+
+        return design.sweep(None, eta, change)[1]
+
+    return (newton.design & newton.loss.batches & newton.point.eta & newton.point.curvature).reduce(batch)
 
 
 @dataclass
 class _Trial:
     log_lam: Array
-    ridge: Array
+    total: Quadratic
     factorisation: Factorisation
     beta: Array
     scale: float
@@ -101,59 +110,60 @@ class _Working:
     """The criterion, with the loss replaced by its quadratic model at the current fit."""
 
     def __init__(
-        self, newton: Newton, fixed: Array, sets: Sequence[Codes], log_lam: Array, count: float, tilt: Array | None
+        self,
+        newton: Newton,
+        fixed: Quadratic,
+        sets: Sequence[Quadratic],
+        log_lam: Array,
+        count: float,
+        tilt: Array | None,
     ) -> None:
         self.newton, self.fixed, self.sets, self.start = newton, fixed, sets, log_lam
-        self.sizes = floats([len(columns) for columns in sets])
-        point, ridge = newton.point, _ridge(fixed, sets, log_lam)
-        covariance = newton.factorise(ridge).inverse
-        used = 1 - ridge * covariance.diagonal
+        self.sizes = floats([own.rank for own in sets])
+        point, total = newton.point, _total(fixed, sets, log_lam)
+        factorisation = newton.factorise(total)
+        used = 1 - factorisation.absorbed(total)
         # The dispersion is profiled out, in a way that gives Pearson's estimate at the solution.
-        self.residual_freedom = max(count - used.sum() + sum(used[columns].sum() for columns in sets), 1e-6)
-        left = max(count - float(used.sum()), 1e-6)
+        shrunk = sum(used[own.columns].sum() - (len(own.columns) - own.rank) for own in sets)
+        self.residual_freedom, left = max(count - used.sum() + shrunk, 1e-6), max(count - float(used.sum()), 1e-6)
         self.scale = newton.loss.scale(point.eta, left)
-        self.pearson = None if newton.loss.scale_is_known else self.scale * left
-        self.held = dot(fixed * point.beta, point.beta)
-        # The gradient of log det Hessian in the coefficients, which sets Laplace's estimate apart from PQL.
-        self.tilt = np.zeros(len(ridge)) if tilt is None else tilt
-        if tilt is None and not newton.loss.quadratic:
-            self.tilt = _tilt(newton.design, newton.loss, point.eta, point.curvature, covariance, newton.loss.unit)
+        self.pearson = self.scale * left if newton.loss.known_scale is None else None
+        self.held = 2 * fixed(point.beta)
+        if tilt is None:
+            tilt = np.zeros(len(used)) if newton.loss.is_quadratic else _tilt(newton, factorisation.covariance())
+        self.tilt = tilt
 
     def trial(self, log_lam: Array, differentiate: bool = True) -> _Trial:
-        point, ridge = self.newton.point, _ridge(self.fixed, self.sets, log_lam)
-        factorisation = self.newton.factorise(ridge)
-        pull = point.gradient + ridge * point.beta
+        point, total = self.newton.point, _total(self.fixed, self.sets, log_lam)
+        factorisation = self.newton.factorise(total)
+        pull = point.gradient + total @ point.beta
         step = -factorisation.solve(pull)
-        twice = dot(ridge * point.beta, point.beta) + dot(pull, step) - self.held
+        twice = 2 * total(point.beta) + dot(pull, step) - self.held
         scale, fit = self.scale, twice / self.scale
         if self.pearson is not None:
             scale = max(self.pearson + twice, 1e-6 * self.pearson) / self.residual_freedom
             fit = self.residual_freedom * np.log(scale)
-        value = (fit + factorisation.log_determinant - dot(self.sizes, log_lam) + dot(self.tilt, step)) / 2
-        trial = _Trial(log_lam, ridge, factorisation, point.beta + step, scale, value, log_lam[:0], log_lam[:0])
+        value = (fit + factorisation.log_determinant() - dot(self.sizes, log_lam) + dot(self.tilt, step)) / 2
+        trial = _Trial(log_lam, total, factorisation, point.beta + step, scale, value, log_lam[:0], log_lam[:0])
         return self._differentiated(trial) if differentiate else trial
 
     def _differentiated(self, trial: _Trial) -> _Trial:
-        lam, variances = np.exp(trial.log_lam), trial.factorisation.inverse.diagonal
-        shifted = trial.beta / trial.scale - trial.factorisation.solve(self.tilt)
-        trial.freedom = np.maximum(self.sizes - lam * [variances[columns].sum() for columns in self.sets], 0)
-        trial.gradient = (lam * [dot(trial.beta[c], shifted[c]) for c in self.sets] - trial.freedom) / 2
+        lam, shifted = np.exp(trial.log_lam), trial.beta / trial.scale - trial.factorisation.solve(self.tilt)
+        trial.freedom = np.maximum(self.sizes - lam * [trial.factorisation.trace(own) for own in self.sets], 0)
+        pulls = [dot((own @ trial.beta)[own.columns], shifted[own.columns]) for own in self.sets]
+        trial.gradient = (lam * pulls - trial.freedom) / 2
         return trial
 
     def _hessian(self, trial: _Trial) -> Array:
-        lam, covariance = np.exp(trial.log_lam), trial.factorisation.inverse
-        pushes = np.zeros((len(self.sets), len(trial.beta)))
-        members = np.zeros(pushes.shape)
-        for j, columns in enumerate(self.sets):
-            pushes[j, columns], members[j, columns] = lam[j] * trial.beta[columns], lam[j]
+        penalties = [own * lam for own, lam in zip(self.sets, np.exp(trial.log_lam), strict=True)]
+        pushes = np.array([own @ trial.beta for own in penalties])
         sizes = pushes @ trial.beta / trial.scale
         average = (
             np.diag(sizes) - pushes @ np.array([trial.factorisation.solve(p) for p in pushes]).T / trial.scale
         ) / 2
-        members = members[:, covariance.others]
-        expected = (np.diag(2 * trial.freedom - self.sizes) + members @ covariance.core**2 @ members.T) / 2
-        # For the largest factor the expected information is costly, and the average information is close to it.
-        exact = members.any(axis=1)
+        products, exact = trial.factorisation.trace_products(penalties)
+        expected = (np.diag(2 * trial.freedom - self.sizes) + products) / 2
+        # Where the expected information is costly, the average information is close to it.
         hessian = np.where(np.outer(exact, exact), 2 * average - expected, average) - np.diag(trial.gradient)
         return floats(hessian - (0 if self.pearson is None else np.outer(sizes, sizes) / (2 * self.residual_freedom)))
 

@@ -6,17 +6,22 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+from sklearn.utils.validation import check_is_fitted
+
 from ogive.errors import DataError
 from ogive.files.writing import replacing
-from ogive.storage.decoding import decode
-from ogive.storage.encoding import Encoder
+from ogive.forecast import Autoregression
+from ogive.pricing import Tariff
+from ogive.storage.checking import Reader, Unknown, Writer
 from ogive.storage.kinds import ESTIMATORS
+from ogive.storage.records import Record, pack, unpack
+from ogive.storage.upgrade import upgraded
 from ogive.version import __version__
 
-VERSION = 1
+VERSION = 2
 #: Unpacked, in bytes: the whole file, and its manifest.
 MOST_BYTES, MOST_MANIFEST = 4 * 2**30, 2**28
-_MANIFEST = "manifest.json"
+_MANIFEST, _ROOTS = "manifest.json", "model|tariff|forecaster"
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -31,26 +36,20 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     ...     load(f"{folder}/houses.ogive").coef_.equals(model.coef_)
     True
     """
-    if type(model) not in ESTIMATORS.values():
+    if type(model) not in (*ESTIMATORS.values(), Autoregression, Tariff):
         raise TypeError(
             f"save takes one of ogive's models, forecasters or tariffs, then a path; not a {type(model).__name__}."
         )
-    model._require_fitted()
-    encoder = Encoder()
-    root = encoder.value(model, "the model")
-    contents = {
-        "format": "ogive",
-        "version": VERSION,
-        "written_by": __version__,
-        "root": root,
-        "records": encoder.records,
-    }
+    for part in (model.frequency, model.severity) if isinstance(model, Tariff) else (model,):
+        check_is_fitted(part, msg="This %(name)s is not fitted yet. Call fit first.")
+    root, records, arrays = pack(Writer().convert(model, _ROOTS, "the model"))
+    contents = {"format": "ogive", "version": VERSION, "written_by": __version__, "root": root, "records": records}
     manifest = json.dumps(contents, allow_nan=False, separators=(",", ":")).encode()
-    _check_size(len(manifest), len(manifest) + sum(array.nbytes for array in encoder.arrays), path)
+    _check_size(len(manifest), len(manifest) + sum(array.nbytes for array in arrays), path)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         # The entries carry no time, so that one model always gives the same bytes.
         archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest)
-        for number, array in enumerate(encoder.arrays):
+        for number, array in enumerate(arrays):
             archive.writestr(zipfile.ZipInfo(f"arrays/{number}"), array.tobytes())
 
 
@@ -92,11 +91,16 @@ def _read(archive: zipfile.ZipFile, packed: int, path: str | os.PathLike[str]) -
             f"{path} has format version {manifest['version']}, which is newer than this ogive ({__version__}) can "
             f"read: it knows up to {VERSION}. Upgrade ogive."
         )
-    model = decode(manifest["records"], manifest["root"], lambda number: read(f"arrays/{number:d}"))
-    if type(model) not in ESTIMATORS.values():
+    root = unpack(manifest["root"], manifest["records"], lambda number: read(f"arrays/{number:d}"))
+    root = upgraded(root) if manifest["version"] == 1 else root
+    if not isinstance(root, Record) or (root.kind == "model" and root.fields.get("learnt") is None):
         raise ValueError("it holds no model")
-    model._require_fitted()
-    return model
+    try:
+        return Reader().convert(root, _ROOTS, "its root")
+    except Unknown as unknown:
+        raise DataError(
+            f"{path} holds {unknown}. It is damaged, or was written by a later ogive than this ({__version__})."
+        ) from None
 
 
 def _check_size(manifest: int, whole: int, path: str | os.PathLike[str]) -> None:

@@ -8,13 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ogive.arrays import Array, dot, moments, sum_by
-from ogive.chunked import kept
+from ogive.data.book import Book, repeats
 from ogive.data.cells import refuse_text_amounts
 from ogive.data.levels import plain
-from ogive.data.rows import Rows
-from ogive.data.sampling import random_rows
-from ogive.data.table import Table
+from ogive.data.outcomes import by_volume
 from ogive.errors import FormulaError
 from ogive.terms.arithmetic import quoted
 from ogive.terms.labels import Experience, Label
@@ -34,7 +31,7 @@ _CLAIMS_A_TERM, _CLAIMS = 10, 50
 _PRIOR = 0.5
 
 
-class Caution(IntEnum):
+class Fallback(IntEnum):
     """How much is shrunk. Where the rows admit no finite fit, the next is tried."""
 
     USUAL = 0
@@ -46,17 +43,16 @@ class Caution(IntEnum):
 
 @dataclass
 class Automatic:
-    """Chooses terms for the columns of a table that have no other role."""
+    """Chooses terms for the columns of a book that have no other role."""
 
-    table: Table
-    rows: Rows
+    book: Book
     without: Collection[str]
     are_counts: bool
-    #: The table's share of all the rows, if it is a sample.
+    #: The book's share of all the rows, if it is a sample.
     share: float = 1.0
     #: Whether effects are in the response's units, as under an identity link.
     has_units: bool = False
-    caution: Caution = Caution.USUAL
+    fallback: Fallback = Fallback.USUAL
     #: The columns that vary but get no term, and why.
     left_out: dict[str, str] = field(default_factory=dict)
     #: How many terms the dot stood for.
@@ -66,9 +62,9 @@ class Automatic:
     def __call__(self, taken: Collection[str]) -> dict[str, str]:
         """A term for each column that is not `taken`, by column, in an order free of the columns' own."""
         terms = {}
-        names = [name for name in sorted(self.table.names) if name not in self.without and name not in taken]
-        self.left_out |= {name: "a column of lists" for name in names if self.table.holds_lists(name)}
-        usual = usual_terms(self.table, self.rows.repeats, [name for name in names if name not in self.left_out])
+        names = [name for name in sorted(self.book.data.names) if name not in self.without and name not in taken]
+        self.left_out |= {name: "a column of lists" for name in names if self.book.data.holds_lists(name)}
+        usual = usual_terms(self.book, [name for name in names if name not in self.left_out])
         for name, term in usual.items():
             if name not in self._labels:
                 self._labels[name] = self._experience.label_of(name, rates_each_value=term.endswith("exact=True)"))
@@ -78,7 +74,7 @@ class Automatic:
                 terms[name] = f"cred({quoted(name)})"
             else:
                 terms[name] = f"s({quoted(name)}, exact=True)" if label else term
-        if self.caution is Caution.NO_TERMS:
+        if self.fallback is Fallback.NO_TERMS:
             return {}
         self.count = len(terms)
         return {name: self._shrunk(name, term) for name, term in terms.items()}
@@ -89,11 +85,11 @@ class Automatic:
             yield usual
             return
         last = None
-        for caution in list(Caution)[Caution.FIXED_PRIORS if self._is_thin else 0 :]:
-            self.caution = caution
+        for fallback in list(Fallback)[Fallback.FIXED_PRIORS if self._is_thin else 0 :]:
+            self.fallback = fallback
             # A penalised term cannot stand in a product.
             with suppress(FormulaError):
-                if (formula := read() if caution else usual) != last:
+                if (formula := read() if fallback else usual) != last:
                     yield (last := formula)
             if last is None:
                 yield (last := usual)
@@ -101,26 +97,22 @@ class Automatic:
     @property
     def _is_thin(self) -> bool:
         """Whether most rows have no claim, and the others are too few for so many terms."""
-        claims = dot(self.rows.repeats, (self.rows.y != 0).astype(float))
-        return claims < min(_CLAIMS_A_TERM * self.count, _CLAIMS, float(self.rows.repeats.sum()) / 2)
+        claims = self.book.rows.reduce(lambda rows: float(rows.repeats[rows.y != 0].sum()))
+        return claims < min(_CLAIMS_A_TERM * self.count, _CLAIMS, self.book.count / 2)
 
     @cached_property
     def _experience(self) -> Experience:
-        table, rows = self.table, self.rows
-        if len(table) > _SAMPLE:
-            some = kept(np.flatnonzero(random_rows(table, _SAMPLE, 0)))
-            table, rows = table.take(some), rows.take(some)
-        share = self.share * len(table) / len(self.table)
-        return Experience(table.in_memory(), rows if table.is_in_memory else rows.in_memory(), share, self.are_counts)
+        table, rows = self.book.sample(_SAMPLE, 0).in_memory()
+        return Experience(table, rows, self.share * len(table) / len(self.book.data), self.are_counts)
 
     def _shrunk(self, name: str, term: str) -> str:
-        text, is_number = quoted(name), self.table.is_numeric(name) and not term.startswith("cred(")
-        if self.caution < Caution.FIXED_PRIORS:
-            is_shrunk = self.caution is Caution.SHRINK_PLAIN_TERMS and term == text
+        text, is_number = quoted(name), self.book.data.is_numeric(name) and not term.startswith("cred(")
+        if self.fallback < Fallback.FIXED_PRIORS:
+            is_shrunk = self.fallback is Fallback.SHRINK_PLAIN_TERMS and term == text
             return f"{'ridge' if is_number else 'cred'}({text})" if is_shrunk else term
         tau = min(_PRIOR, self.count**-0.5)
         if self.has_units:
-            tau *= moments(self.rows.rate, self.rows.volume)[1]
+            tau *= by_volume(self.book.rows, lambda rows: rows.rate).moments()[1]
         elif not self.are_counts:
             # A few amounts understate their own scatter, and so would earn too much credibility.
             tau /= 3
@@ -131,14 +123,14 @@ class Automatic:
         return f"cred({text}, tau={tau:.2g})"
 
 
-def usual_terms(table: Table, repeats: Array, names: Iterable[str]) -> dict[str, str]:
+def usual_terms(book: Book, names: Iterable[str]) -> dict[str, str]:
     """For each of these columns that varies, the term that suits its type and its number of values."""
-    terms = {name: _term(table, name, repeats) for name in names}
+    terms = {name: _term(book, name) for name in names}
     return {name: term for name, term in terms.items() if term is not None}
 
 
-def _term(table: Table, name: str, repeats: Array) -> str | None:
-    text, rows = quoted(name), float(repeats.sum())
+def _term(book: Book, name: str) -> str | None:
+    table, text, rows = book.data, quoted(name), book.count
     if table.is_numeric(name) or table.dtype(name).kind == "c":
         values = table.few_values(name, _EXACT_VALUES)
         if values is None:
@@ -149,7 +141,7 @@ def _term(table: Table, name: str, repeats: Array) -> str | None:
             return text
         return f"s({text}, exact=True)" if rows >= _EXACT_ROWS * len(values) else f"s({text})"
     refuse_text_amounts(table, name)
-    counts = sum_by(table.factor(name).codes, repeats)
+    counts = book.level_totals(name, repeats)[1]
     if len(counts) < 2:
         return None
     return text if len(counts) <= _PLAIN_LEVELS and counts.min() >= _PLAIN_ROWS else f"cred({text})"

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import sparse
 
 from ogive.arrays import Array, Codes
-from ogive.chunked import each, kept
 
 #: A dense or a SciPy sparse matrix.
 Matrix = Any
@@ -61,8 +60,3 @@ class Block:
             None if self.values is None and other.values is None else values.reshape(shape),
             sparse.kron(sparse.csr_array(self.table), sparse.csr_array(other.table), format="csr"),
         )
-
-
-def first_codes(block: Block) -> Codes:
-    """Each row's level, from a factor's block."""
-    return kept(each(lambda own: np.ascontiguousarray(own.full_codes()[:, 0]), block))

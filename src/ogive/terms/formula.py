@@ -8,15 +8,17 @@ from typing import Any
 from ogive.errors import FormulaError
 from ogive.terms import arithmetic
 from ogive.terms.arithmetic import NAME, quoted
+from ogive.terms.catalogue import CODINGS, PENALTIES
+from ogive.terms.factors import Bands, Categories, ExactValues
+from ogive.terms.numbers import is_linear
+from ogive.terms.shrinkage import Credible, Smoothness, is_credible
 from ogive.terms.spec import Formula, Shrinkage, TermSpec, Variable
-from ogive.terms.syntax import FUNCTIONS, QUOTED, closing_bracket, column_name, read_options, split_outside_brackets
+from ogive.terms.syntax import closing_bracket, column_name, read_options, split_outside_brackets
 
 MOST_CHARACTERS = 100_000
 MOST_TERMS = 10_000
 _ATOM = re.compile(rf"(?P<name>{NAME})(?P<call>\s*\()?|(?P<dot>\.)|\d+|[-+:*/^()\s]")
 
-
-_WRAPPERS = ("cred", "ridge", "lasso")
 
 #: R's names for the same functions.
 _SYNONYMS = {"factor": "C", "as.factor": "C"}
@@ -79,7 +81,7 @@ def parse(text: str, dot: Dot = lambda _: {}) -> Formula:
 
 
 def _is_slope(term: TermSpec, variable: Variable) -> bool:
-    return term.shrinkage is not None and term.shrinkage.kind == "cred" and variable.function in ("", "log")
+    return is_credible(term) and is_linear(variable)
 
 
 class _Reader:
@@ -107,7 +109,7 @@ class _Reader:
                 raise FormulaError(f"Cannot form {names}. Put the product inside the penalty, as in cred(a:b).")
             term = TermSpec(tuple(part[0].variables[0] for part in parts))
             smooth = any(part[0].shrinkage for part in parts)
-            terms.append(replace(term, shrinkage=Shrinkage(term.label, "smooth")) if smooth else term)
+            terms.append(replace(term, shrinkage=Smoothness(term.label)) if smooth else term)
         if top:
             self.shown = _tidy(pieces)
         return terms, intercept
@@ -150,28 +152,25 @@ class _Reader:
         if match[0] == "(":
             return self._barred(text)
         if not match["call"]:
-            return [TermSpec((Variable("", column_name(text)),))]
+            return [TermSpec((Variable(column_name(text)),))]
         function, inside = _SYNONYMS.get(match["name"], match["name"]), text[match.end() : -1]
         if function in arithmetic.FUNCTIONS and not (function == "log" and re.fullmatch(NAME, inside.strip())):
             return [TermSpec((Variable.computed(text),))]
         if function == "offset":
             raise FormulaError("An offset is added on its own, as in y ~ x + offset(log(e)).")
-        if function not in FUNCTIONS:
-            known = ", ".join(dict.fromkeys([*FUNCTIONS, "factor", "offset", *arithmetic.FUNCTIONS]))
-            raise FormulaError(f"Unknown function '{function}'. A formula knows {known}; make anything else a column.")
+        coding, penalty = CODINGS.get(function), PENALTIES.get(function)
         first, *rest = split_outside_brackets(inside, ",")
-        options = read_options(function, rest)
-        if function in _WRAPPERS:
-            return self._wrapped(function, first.strip(), options)
-        lam, exact = options.pop("lam", None), options.pop("exact", False)
-        column = Variable("", column_name(first)) if re.fullmatch(NAME, first.strip()) else Variable.computed(first)
-        variable = column.under(function, **options)
-        if function == "fused":
-            return [TermSpec((variable,), Shrinkage(variable.label, "tuned", lam, l1_ratio=1.0))]
-        if function == "s":
-            values = TermSpec((column.under("exact"),), Shrinkage(f"exact({column.column})", "cred"))
-            return [TermSpec((variable,), Shrinkage(variable.label, "smooth", lam)), *[values] * exact]
-        return [TermSpec((variable,))]
+        if penalty is not None and penalty.options is not None:
+            return self._wrapped(penalty, first.strip(), read_options(function, penalty.options, 0, rest))
+        if coding is None or coding is ExactValues:
+            names = [*CODINGS, *(name for name in PENALTIES if PENALTIES[name].options is not None), "factor", "offset"]
+            known = ", ".join(
+                name for name in dict.fromkeys([*names, *arithmetic.FUNCTIONS]) if name != ExactValues.name
+            )
+            raise FormulaError(f"Unknown function '{function}'. A formula knows {known}; make anything else a column.")
+        options = read_options(function, coding.options, coding.required, rest)
+        is_name = re.fullmatch(NAME, first.strip())
+        return coding.terms(Variable(column_name(first)) if is_name else Variable.computed(first), options)
 
     def _barred(self, text: str) -> list[TermSpec]:
         """lme4's (1 | g), (0 + x | g) and (x || g)."""
@@ -182,46 +181,29 @@ class _Reader:
                 f"In {text} the effects would be correlated, which cred() does not fit. For independent ones, "
                 f"write ({left.strip()} || {groups.strip()})."
             )
-        levels = self._wrapped("cred", groups.strip(), {})
+        levels = self._wrapped(Credible, groups.strip(), {})
         slopes = [_slopes_by_level([levels, [effect]]) for effect in effects]
         if not all(slopes) or bars not in ([], [""]) or not (intercept or slopes):
             raise FormulaError(f"Cannot read {text}. Left of the bar stand 1, or numbers.")
         return [*levels * intercept, *(term for own in slopes for term in own)]
 
-    def _wrapped(self, function: str, inside: str, options: dict[str, Any]) -> list[TermSpec]:
+    def _wrapped(self, penalty: type[Shrinkage], inside: str, options: dict[str, Any]) -> list[TermSpec]:
         terms, _ = self.terms(inside)
         if not terms or any(term.shrinkage for term in terms):
-            raise FormulaError(f"{function}({inside}) must hold one or more terms with no penalty of their own.")
-        if function != "cred":
-            ratio = options.get("l1_ratio", float(function == "lasso"))
-            shrinkage = Shrinkage(f"{function}({' '.join(inside.split())})", "tuned", options.get("lam"), None, ratio)
-            return [replace(term, shrinkage=shrinkage) for term in terms]
-        out = []
-        for term in terms:
-            if any(variable.function not in ("", "C", "band") for variable in term.variables):
-                raise FormulaError(f"cred({inside}) takes factors. For a number, write cred(g, slope=x).")
-            factors = tuple(v if v.function else v.under("C") for v in term.variables)
-            name = ("/" if "/" in re.sub(QUOTED, "", inside) else ":").join(v.label for v in factors)
-            out.append(TermSpec(factors, Shrinkage(name, "cred", tau=options.get("tau"))))
-            if slope := options.get("slope"):
-                out.append(_with_slope(out[-1], Variable("", slope)))
-        return out
-
-
-def _with_slope(levels: TermSpec, number: Variable) -> TermSpec:
-    return TermSpec((*levels.variables, number), Shrinkage(f"{levels.label}:{number.label}", "cred"))
+            raise FormulaError(f"{penalty.name}({inside}) must hold one or more terms with no penalty of their own.")
+        return penalty.terms(terms, inside, options)
 
 
 def _slopes_by_level(parts: list[list[TermSpec]]) -> list[TermSpec]:
     """The terms of cred(g):x, or none if the parts are not of that form."""
     for levels, number in (parts, parts[::-1]) if len(parts) == 2 else ():
         are_levels = all(
-            term.shrinkage == Shrinkage(term.label, "cred") and {v.function for v in term.variables} <= {"C", "band"}
+            term.shrinkage == Credible(term.label) and all(v.function in (Categories, Bands) for v in term.variables)
             for term in levels
         )
         (x, *more), is_plain = number[0].variables, len(number) == 1 and number[0].shrinkage is None
-        if are_levels and is_plain and not more and x.function in ("", "log"):
-            return [_with_slope(term, x) for term in levels]
+        if are_levels and is_plain and not more and is_linear(x):
+            return [Credible.with_slope(term, x) for term in levels]
     return []
 
 
@@ -232,7 +214,7 @@ def _bare(name: str, term: str) -> str:
 
 def _is_plain_smooth(term: TermSpec) -> bool:
     variable = term.variables[0]
-    return term.shrinkage == Shrinkage(variable.label, "smooth") and not variable.option("monotone")
+    return term.shrinkage == Smoothness(variable.label) and not variable.option("monotone")
 
 
 def _only_in_products(pieces: list[tuple[str, bool]]) -> set[str]:

@@ -1,40 +1,31 @@
-"""An offset, which is a column or arithmetic that a formula's `offset()` gave."""
+"""An offset, which is a column, or arithmetic that a formula's `offset()` gave, or their sum."""
 
 from collections.abc import Sequence
 
 from ogive.arrays import Array
-from ogive.data.rows import read_complete
+from ogive.data.rows import Roles, read_complete
 from ogive.data.table import Table
 from ogive.errors import FormulaError
 from ogive.terms.arithmetic import quoted
 from ogive.terms.spec import Variable
 
-#: Among a model's roles, this marks an offset as arithmetic.
-_MARK = "~ "
+
+def offset_of(roles: Roles) -> Variable | None:
+    if roles.offset_formula is None:
+        return None if roles.offset is None else Variable(roles.offset)
+    return Variable.computed(
+        roles.offset_formula if roles.offset is None else f"{quoted(roles.offset)} + {roles.offset_formula}"
+    )
 
 
-def combined_offset(column: str | None, arithmetic: str | None) -> str | None:
-    if arithmetic is None:
-        return column
-    return _MARK + (arithmetic if column is None else f"{_variable(column).text} + {arithmetic}")
+def offset_columns(roles: Roles) -> tuple[str, ...]:
+    return () if (offset := offset_of(roles)) is None else offset.inputs
 
 
-def _variable(offset: str) -> Variable:
-    return Variable.computed(offset.removeprefix(_MARK)) if offset.startswith(_MARK) else Variable("", offset)
-
-
-def offset_columns(offset: str | None) -> tuple[str, ...]:
-    return () if offset is None else _variable(offset).inputs
-
-
-def offset_name(offset: str) -> str:
-    return _variable(offset).column
-
-
-def refuse_exposure_twice(exposure: str | None, offsets: Sequence[str | None]) -> None:
-    """`offsets` are those of a model and of its bases, which all add up."""
+def refuse_exposure_twice(exposure: str | None, layers: Sequence[Roles]) -> None:
+    """`layers` are the roles of a model and of its bases, whose offsets all add up."""
     logs = [] if exposure is None else [f"log({quoted(exposure)})"]
-    logs += [offset_name(offset) for offset in offsets if offset is not None and offset.startswith(f"{_MARK}log(")]
+    logs += [own.column for own in map(offset_of, layers) if own and own.is_computed and own.column.startswith("log(")]
     if twice := [own for own in logs if logs.count(own) > 1]:
         raise FormulaError(
             f"offset({twice[0]}) would count twice, since the exposure or a base's offset already does that. "
@@ -42,8 +33,7 @@ def refuse_exposure_twice(exposure: str | None, offsets: Sequence[str | None]) -
         )
 
 
-def read_offset(table: Table, offset: str | None) -> Array:
-    if offset is None:
+def read_offset(table: Table, roles: Roles) -> Array:
+    if (offset := offset_of(roles)) is None:
         return read_complete(table, None, 0.0)
-    variable = _variable(offset)
-    return read_complete(variable.within(table), variable.column, 0.0)
+    return read_complete(offset.within(table), offset.column, 0.0)

@@ -1,17 +1,20 @@
 """Penalised cubic splines, flat outside the training range."""
 
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ogive.arrays import Array, Mask, floats, sum_by
-from ogive.data.table import Table
+from ogive.data.book import Book, observations
+from ogive.data.weighted import quantiles
 from ogive.errors import DataError
-from ogive.quantiles import quantiles
 from ogive.terms.block import Block
-from ogive.terms.numbers import FEW_VALUES, Basis, read_numbers, spread_of
-from ogive.terms.spec import Variable
+from ogive.terms.factors import ExactValues
+from ogive.terms.numbers import FEW_VALUES, Basis, Numeric
+from ogive.terms.shrinkage import Credible, Smoothness
+from ogive.terms.spec import TermSpec, Variable
 
 _DEFAULT_SIZE = 20
 
@@ -28,9 +31,20 @@ class Spline(Basis):
     #: From the term's coefficients to those of the B-splines.
     mixing: Array
 
+    name = "s"
+    options = ("k", "monotone", "lam", "exact")
+    record = "spline", "knots:vector degree:whole mixing:matrix"
+
     @classmethod
-    def fit(cls, variable: Variable, table: Table, weights: Array) -> "Spline":
-        values, totals, has_missing = spread_of(variable, table, read_numbers(variable, table), weights)
+    def terms(cls, column: Variable, options: dict[str, Any]) -> list[TermSpec]:
+        lam, exact = options.pop("lam", None), options.pop("exact", False)
+        curve, values = column.under(cls, **options), column.under(ExactValues)
+        terms = [TermSpec((curve,), Smoothness(curve.label, lam))]
+        return [*terms, TermSpec((values,), Credible(values.label))] if exact else terms
+
+    @classmethod
+    def fit(cls, variable: Variable, book: Book, centred: bool) -> Self:
+        values, totals, has_missing = Numeric(variable).distinct(book, observations)
         if len(values) < 2:
             raise DataError(f"Column '{variable.column}' has one value, so it cannot have a spline.")
         size = min(variable.option("k", _DEFAULT_SIZE), len(values))
@@ -52,7 +66,6 @@ class Spline(Basis):
 
     @property
     def rises(self) -> Array | None:
-        """For a monotone spline, the square matrix whose product with the coefficients may not be negative."""
         if (direction := self.variable.option("monotone")) is None:
             return None
         return np.diff(self.mixing, axis=0) * (1 if direction == "increasing" else -1)

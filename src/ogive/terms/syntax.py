@@ -3,7 +3,7 @@
 import ast
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ogive.errors import FormulaError
@@ -23,6 +23,7 @@ def _rising(value: Any) -> bool:
     return isinstance(value, tuple) and bool(value) and all(map(_number, value)) and list(value) == sorted(set(value))
 
 
+#: An option that is not listed is a number.
 _OPTIONS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "base": ("a level", lambda v: isinstance(v, str | int | float)),
     "degree": ("a whole number from 1 to 20", lambda v: type(v) is int and 1 <= v <= 20),
@@ -36,22 +37,10 @@ _OPTIONS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "slope": ("a column", lambda v: True),
     "tau": ("a number, zero or more", lambda v: _number(v) and v >= 0),
 }
-#: Each function's arguments after the first.
-FUNCTIONS = {
-    "C": ("base",),
-    "log": (),
-    "poly": ("degree",),
-    "band": ("edges",),
-    "s": ("k", "monotone", "lam", "exact"),
-    "fused": ("lam", "order"),
-    "cred": ("tau", "slope"),
-    "ridge": ("lam",),
-    "lasso": ("lam", "l1_ratio"),
-}
 
 
-def read_options(function: str, arguments: list[str]) -> dict[str, Any]:
-    names, options = FUNCTIONS[function], {}
+def read_options(function: str, names: Sequence[str], required: int, arguments: list[str]) -> dict[str, Any]:
+    options: dict[str, Any] = {}
     for position, argument in enumerate(arguments):
         keyword = re.match(r"\s*(\w+)\s*=", argument)
         name = keyword[1] if keyword else names[position] if position < len(names) else argument.strip()
@@ -60,7 +49,7 @@ def read_options(function: str, arguments: list[str]) -> dict[str, Any]:
                 f"{function}() cannot take '{name}' here. Its options are: {', '.join(names) or 'none'}."
             )
         source = argument[keyword.end() if keyword else 0 :].strip()
-        rule, valid = _OPTIONS[name]
+        rule, valid = _OPTIONS.get(name, ("a number", _number))
         try:
             value = column_name(source.strip("'\"")) if name == "slope" else ast.literal_eval(source)
             options[name] = tuple(value) if isinstance(value, list) else value
@@ -69,8 +58,9 @@ def read_options(function: str, arguments: list[str]) -> dict[str, Any]:
             good = False
         if not good:
             raise FormulaError(f"In {function}(), {name} must be {rule}, not {source}.")
-    if function in ("poly", "band") and not options:
-        raise FormulaError(f"{function}() needs its {names[0]}: {_OPTIONS[names[0]][0]}.")
+    for name in names[:required]:
+        if name not in options:
+            raise FormulaError(f"{function}() needs its {name}: {_OPTIONS.get(name, ('a number',))[0]}.")
     return options
 
 

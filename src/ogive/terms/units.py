@@ -7,23 +7,23 @@ import numpy as np
 from scipy import sparse
 
 from ogive.terms.block import Matrix
+from ogive.terms.model_matrix import ModelMatrix
 from ogive.terms.numbers import Linear
-from ogive.terms.predictor import LinearPredictor
 from ogive.terms.term import Term
 
 #: A product of indicators, as each factor's level, and of numbers, as each basis's column.
 Product = dict[str, int]
 
 
-def to_user_units(predictor: LinearPredictor) -> Matrix:
+def to_user_units(matrix: ModelMatrix) -> Matrix:
     """The matrix that takes fitted coefficients to reported ones.
 
     (x - c) / s is x / s less a constant, and that constant belongs to the simpler term without x.
     """
-    columns = _Columns(predictor)
-    diagonal = np.ones(predictor.width)
+    columns = _Columns(matrix)
+    diagonal = np.ones(matrix.width)
     entries: list[tuple[int, int, float]] = []
-    for term, span in zip(predictor.terms, predictor.spans, strict=True):
+    for term, span in matrix.placed():
         linear = {basis.variable.label: basis for basis in term.bases if isinstance(basis, Linear)}
         if not linear:
             continue
@@ -36,9 +36,7 @@ def to_user_units(predictor: LinearPredictor) -> Matrix:
                 found = {column: 1} if left == numbers else columns.express(levels, left)
                 entries += [(row, column, weight * count) for row, count in found.items()]
     rows, cols, values = np.array(entries, dtype=np.float64).reshape(-1, 3).T
-    spills = sparse.csr_array(
-        (values, (rows.astype(np.intp), cols.astype(np.intp))), (predictor.width, predictor.width)
-    )
+    spills = sparse.csr_array((values, (rows.astype(np.intp), cols.astype(np.intp))), (matrix.width, matrix.width))
     return spills + sparse.diags_array(diagonal, format="csr")
 
 
@@ -68,8 +66,8 @@ def _products(term: Term) -> list[tuple[Product, Product]]:
 class _Columns:
     """Finds a product among the columns, also where it involves a base level, which has no column."""
 
-    def __init__(self, predictor: LinearPredictor) -> None:
-        self.predictor = predictor
+    def __init__(self, matrix: ModelMatrix) -> None:
+        self.matrix = matrix
         self.indexes: dict[int, dict[frozenset[tuple[str, int]], int]] = {}
 
     def _term(self, levels: Product, numbers: Product) -> int:
@@ -78,14 +76,14 @@ class _Columns:
                 return not term.bases and term.spec.shrinkage is None
             return {variable.label for variable in term.spec.variables} == {*levels, *numbers}
 
-        terms = self.predictor.terms
-        return min((i for i, term in enumerate(terms) if matches(term)), key=lambda i: terms[i].allows_unseen)
+        terms = self.matrix.terms
+        return min((i for i, term in enumerate(terms) if matches(term)), key=lambda i: terms[i].spec.is_wholly_shrunk)
 
     def express(self, levels: Product, numbers: Product) -> Counter[int]:
-        if not levels and not numbers and self.predictor.intercept:
+        if not levels and not numbers and self.matrix.intercept:
             return Counter({0: 1})
         i = self._term(levels, numbers)
-        term, span = self.predictor.terms[i], self.predictor.spans[i]
+        term, span = self.matrix.terms[i], self.matrix.spans[i]
         if not levels and not numbers:
             return Counter(range(span.start, span.stop))
         if i not in self.indexes:

@@ -1,32 +1,18 @@
 """Bühlmann-Straub credibility on a hierarchy of any depth, in two sweeps: precisions go up, estimates come down."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import optimize
 
-from ogive.arrays import Array, Codes, dot, floats, sum_by
+from ogive.arrays import Array, Codes, floats, sum_by
+from ogive.predictors.credible import Tier
 
 #: From the nodes' means, precisions and parents, and the parents' mean if that is known, to the nodes' variance.
 Estimator = Callable[[Array, Array, Codes, float | None], float]
 
 
-@dataclass(frozen=True)
-class Tier:
-    """The nodes at one depth."""
-
-    variance: float
-    #: For a parent, its children's means weighted by their credibility.
-    observed: Array
-    z: Array
-    complement: Array
-    estimate: Array
-    #: The mean squared error of the estimate.
-    error: Array
-
-
-def _scatter(means: Array, precision: Array, parents: Codes, known: float | None) -> tuple[Array, Array, Array]:
+def _squares(means: Array, precision: Array, parents: Codes, known: float | None) -> tuple[Array, Array, Array]:
     """Per parent: the weighted squares about its mean, their degrees of freedom, and what multiplies the variance."""
     total = sum_by(parents, precision)
     centre = sum_by(parents, precision * means) / total if known is None else np.array([known])
@@ -37,13 +23,13 @@ def _scatter(means: Array, precision: Array, parents: Codes, known: float | None
 
 def buhlmann_gisler(means: Array, precision: Array, parents: Codes, known: float | None) -> float:
     """The average over parents of each one's unbiased estimate, cut off at zero."""
-    squares, freedom, size = _scatter(means, precision, parents, known)
+    squares, freedom, size = _squares(means, precision, parents, known)
     return float(np.maximum((squares - freedom)[freedom > 0] / size[freedom > 0], 0).mean()) if freedom.any() else 0.0
 
 
 def ohlsson(means: Array, precision: Array, parents: Codes, known: float | None) -> float:
     """One unbiased estimate pooled over the parents, cut off at zero."""
-    squares, freedom, size = _scatter(means, precision, parents, known)
+    squares, freedom, size = _squares(means, precision, parents, known)
     return max(float((squares - freedom).sum() / size.sum()), 0.0) if freedom.any() else 0.0
 
 
@@ -52,7 +38,7 @@ def iterative(means: Array, precision: Array, parents: Codes, known: float | Non
     start = ohlsson(means, precision, parents, known)
 
     def excess(log_ratio: float) -> float:
-        squares, freedom, _ = _scatter(means, 1 / (1 / precision + start * np.exp(log_ratio)), parents, known)
+        squares, freedom, _ = _squares(means, 1 / (1 / precision + start * np.exp(log_ratio)), parents, known)
         return float(np.log(squares.sum() / freedom.sum()))
 
     return start * float(np.exp(optimize.brentq(excess, -60, 60, xtol=1e-13))) if start and excess(-60) > 0 else 0.0
@@ -60,10 +46,11 @@ def iterative(means: Array, precision: Array, parents: Codes, known: float | Non
 
 def fit_hierarchy(
     means: Array, precision: Array, parents: Sequence[Codes], estimators: Sequence[Estimator], known: float | None
-) -> tuple[list[Tier], float, float]:
-    """The tiers from the top down, the collective mean, and its squared error.
+) -> tuple[list[Tier], list[Array], float, float]:
+    """The tiers from the top down, their nodes' observed means, the collective mean, and its squared error.
 
-    `means` and `precision` describe the lowest nodes, and `parents[d]` gives the parent of each node at depth d.
+    `means` and `precision` describe the lowest nodes, and `parents[d]` gives the parent of each node at depth d. A
+    parent's observed mean is that of its children, weighted by their credibility.
     """
     upward = []
     for depth in reversed(range(len(parents))):
@@ -77,10 +64,5 @@ def fit_hierarchy(
     for up, (variance, observed, z, rest) in zip(parents, reversed(upward), strict=True):
         complement = estimate[up]
         estimate, error = z * observed + rest * complement, rest * variance + rest**2 * error[up]
-        tiers.append(Tier(variance, observed, z, complement, estimate, error))
-    return tiers, collective, collective_error
-
-
-def within_variance(residuals: Array, volume: Array, freedom: float, size: Array) -> float:
-    """A perfect fit gets a variance at the rounding of `size`, so that precisions stay finite."""
-    return max(dot(volume, residuals**2), 1e-26 * dot(volume, size**2) + 1e-150) / freedom
+        tiers.append(Tier(variance, z, complement, estimate, error))
+    return tiers, [own[1] for own in reversed(upward)], collective, collective_error

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from ogive.arrays import Array, Codes, dot
-from ogive.chunked import each, filled
+from ogive.arrays import constant
+from ogive.data.outcomes import mean_rate
 from ogive.data.rows import Rows
 from ogive.families import family_named
-from ogive.solvers.design import design_of
-from ogive.solvers.gram import PINNED
+from ogive.models.credibility.experience import Experience, Observed
+from ogive.penalties import Quadratic
+from ogive.solvers.design import Design
 from ogive.solvers.loss import Deviance
 from ogive.solvers.newton import Newton
 from ogive.solvers.reml import estimate_strengths
@@ -19,33 +20,34 @@ from ogive.threads import single_threaded_blas
 
 
 def reml_variances(
-    codes: Sequence[Codes],
-    y: Array,
-    volume: Array,
-    repeats: Array,
-    mean: float | None,
-    within: float | None,
-    chosen: Sequence[float | None],
-) -> tuple[list[float | None], float]:
-    """The variance at each depth and within the lowest levels, keeping those that are given."""
-    one = filled(y, 1.0)
-    rows = Rows(y, one, volume / repeats, repeats, filled(y, mean or 0.0), one)
-    sizes = [int(own.max()) + 1 for own in codes]
-    tiers = [
-        each(Block, own[:, None], None, sparse.eye_array(size, format="csr"))
-        for own, size in zip(codes, sizes, strict=True)
-    ]
-    design = design_of([each(Block, None, one[:, None], np.ones((1, 1))), *tiers], [len(tiers)])
-    sets = np.split(np.arange(1 + sum(sizes)), np.cumsum([1, *sizes[:-1]]))[1:]
-    fixed, known, beta = np.zeros((3, 1 + sum(sizes)))
-    fixed[0], beta[0] = (0.0, dot(y, volume) / volume.sum()) if mean is None else (PINNED, 0.0)
-    for columns, variance in zip(sets, chosen, strict=True):
-        if variance is not None:
-            fixed[columns], known[columns] = (0.0, 1 / variance) if variance else (PINNED, 0.0)
-    loss = Deviance(family_named("normal").with_dispersion(within or 1.0), rows, known=within is not None)
-    with single_threaded_blas():
-        found = estimate_strengths(
-            Newton(design, loss, beta), fixed, known, [] if known.any() or None not in chosen else sets
+    experience: Experience, mean: float | None, chosen: Sequence[float] | None
+) -> tuple[Sequence[float], float]:
+    """The variance at each depth, unless those are `chosen`, and that within the lowest levels."""
+    sizes, within = experience.sizes, experience.within
+
+    def as_rows(own: Observed) -> Rows:
+        return Rows.plain(own.y).but(
+            weights=own.volume / own.repeats, repeats=own.repeats, offset=constant(len(own.y), mean or 0.0)
         )
-    estimates = np.where(found.vanished, 0.0, found.scale / np.exp(found.log_lam))
-    return (estimates.tolist() if len(estimates) else list(chosen)), found.scale
+
+    def as_design(own: Observed) -> Design:
+        tiers = [
+            Block(codes[:, None], None, sparse.eye_array(size, format="csr"))
+            for codes, size in zip(own.codes, sizes, strict=True)
+        ]
+        return Design([Block(None, constant(len(own.y), 1.0)[:, None], np.ones((1, 1))), *tiers], [len(tiers)])
+
+    rows, width = experience.batches.map(as_rows), 1 + sum(sizes)
+    intercept, *depths = np.split(np.arange(width), np.cumsum([1, *sizes[:-1]]))
+    fixed, known, beta = Quadratic.zero(width), Quadratic.zero(width), np.zeros(width)
+    if mean is None:
+        beta[0] = mean_rate(rows)
+    else:
+        fixed = fixed.pinning(intercept)
+    for columns, variance in zip(depths, chosen or (), strict=False):
+        fixed, known = (fixed, known.with_ridge(columns, 1 / variance)) if variance else (fixed.pinning(columns), known)
+    loss = Deviance(family_named("normal").with_dispersion(within or 1.0), rows, dispersion_is_given=within is not None)
+    with single_threaded_blas():
+        newton = Newton(experience.batches.map(as_design).keep(), loss, beta)
+        found = estimate_strengths(newton, fixed, known, [] if chosen else [Quadratic.on(width, own) for own in depths])
+    return chosen or np.where(found.vanished, 0.0, found.scale / np.exp(found.log_lam)).tolist(), found.scale

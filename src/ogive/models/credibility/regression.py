@@ -1,53 +1,42 @@
 """Hachemeister's regression credibility: each group's line is shrunk to the collective's."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from ogive.arrays import Array, Codes, floats, moments, sum_by
-from ogive.chunked import pick
+from ogive.arrays import Array, floats
+from ogive.data.weighted import Weighted
 from ogive.errors import FitError
-from ogive.models.credibility.hierarchy import within_variance
+from ogive.families import Link
+from ogive.models.credibility.experience import Experience, Observed
+from ogive.predictors.credible import Lines, Tier
+from ogive.terms.term import Cells
+from ogive.terms.volumes import Volumes
 
 
-@dataclass(frozen=True)
-class Lines:
-    """Lines in (x - centre) / scale. The last line, error and Z are the collective's, for new groups."""
+def fit_lines(
+    experience: Experience, groups: Cells, slope: str, volumes: Volumes, prior_link: Link | None
+) -> tuple[Lines, Tier, Array, tuple[float, float, float]]:
+    """The lines; each group at its own average x, and its observed mean; and the variances of the intercept, of the
+    slope, and within groups.
+    """
+    centre, scale = Weighted(experience.batches.map(lambda rows: (rows.x, rows.volume))).moments()
 
-    centre: float
-    scale: float
-    coefficients: Array
-    errors: Array
-    z: Array
-    between: Array
-    within: float
-    #: Each group's average row, (1, x).
-    middles: Array
+    def x(rows: Observed) -> Array:
+        return (rows.x - centre) / (scale or 1.0)
 
-    def rows(self, x: Array) -> Array:
-        return np.column_stack([np.ones(len(x)), (x - self.centre) / self.scale])
-
-    def at(self, groups: Codes, rows: Array) -> tuple[Array, Array]:
-        """The estimate and its mean squared error."""
-        return np.einsum("ij,ij->i", rows, self.coefficients[groups]), np.einsum(
-            "ij,ijk,ik->i", rows, self.errors[groups], rows
-        )
-
-
-def fit_lines(groups: Codes, x: Array, y: Array, volume: Array, repeats: Array, within: float | None) -> Lines:
-    centre, scale = moments(x, volume)
-    x = (x - centre) / (scale or 1.0)
-    sums = np.array([sum_by(groups, volume * x**power) for power in range(3)])
-    gram = sums[[[0, 1], [1, 2]]].transpose(2, 0, 1)
-    moment = np.column_stack([sum_by(groups, volume * y * x**power) for power in range(2)])
+    sums = experience.sums(
+        lambda _: 1.0, x, lambda rows: x(rows) ** 2, lambda rows: rows.y, lambda rows: rows.y * x(rows)
+    )
+    gram, moment, within = sums[[[0, 1], [1, 2]]].transpose(2, 0, 1), sums[3:].T, experience.within
     sloped = np.linalg.det(gram) > 1e-10 * sums[0] ** 2
     own = np.einsum("gjk,gk->gj", np.linalg.pinv(gram, rcond=1e-11, hermitian=True), moment)
-    freedom = float(repeats.sum()) - len(own) - int(sloped.sum())
+    freedom = experience.count - len(own) - int(sloped.sum())
     if sloped.sum() < 3 or (within is None and freedom <= 0):
         raise FitError(
             "Regression credibility needs three groups that each have two values of the slope, and rows to spare."
         )
-    within = within or within_variance(y - pick(own[:, 0], groups) - x * pick(own[:, 1], groups), volume, freedom, y)
+    within = within or experience.within_variance(
+        lambda rows: own[rows.codes[0], 0] + x(rows) * own[rows.codes[0], 1], freedom
+    )
     between = _between(own[sloped], within * np.linalg.inv(gram[sloped]))
     # In this form a group with a single period needs no line of its own.
     damping = np.linalg.inv(within * np.eye(2) + gram @ between)
@@ -59,7 +48,12 @@ def fit_lines(groups: Codes, x: Array, y: Array, volume: Array, repeats: Array, 
     rest = np.eye(2) - z
     errors = rest @ between + rest @ collective_error @ rest.transpose(0, 2, 1)
     middles = (sums[:2] / sums[0]).T
-    return Lines(centre, scale, np.vstack([lines, collective]), errors, z, floats(between), within, middles)
+    credibility = np.einsum("gj,gj->g", middles, z[:-1, :, 0])
+    fitted = Lines(
+        volumes, prior_link, groups, slope, centre, scale, np.vstack([lines, collective]), errors, credibility
+    )
+    tier = Tier(between[0, 0], credibility, middles @ collective, *fitted.at(np.arange(len(middles)), middles))
+    return fitted, tier, sums[3] / sums[0], (float(between[0, 0]), float(between[1, 1]) / scale**2, within)
 
 
 def _between(own: Array, noise: Array) -> Array:

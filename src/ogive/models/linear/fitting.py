@@ -1,25 +1,33 @@
 """Fits a GLM: coefficients, variances, tuned penalties, and the family's shape, each in turn until all agree."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ogive.arrays import NUMPY, Array, dot
-from ogive.chunked import filled, kept
+from ogive.arrays import Array, dot
+from ogive.data.book import Book
+from ogive.data.outcomes import Outcomes, observations_in
 from ogive.data.rows import Rows
-from ogive.errors import FitError, FormulaError, warn
-from ogive.families import Family
+from ogive.errors import FitError, FormulaError
+from ogive.families import DISPERSION, Family
 from ogive.models.balance import starting_intercept
-from ogive.models.base import Sample
 from ogive.models.folds import Split
 from ogive.models.linear.half_claims import free_groupings, warn_of_half_claims, with_half_claims
 from ogive.models.linear.penalised import Penalised
 from ogive.models.linear.tuning import Tuner
-from ogive.solvers.loss import Deviance, DispersionLoss
-from ogive.solvers.newton import Point, evaluate
-from ogive.terms.predictor import LinearPredictor
+from ogive.models.sample import Sample
+from ogive.solvers.loss import Deviance, ParameterLoss, rates
+from ogive.solvers.newton import Point, evaluate, gram_of
+from ogive.sources import Source
+from ogive.terms.model_matrix import ModelMatrix
 from ogive.terms.spec import Formula
+
+#: After this many turns the degrees of freedom are held, since a lasso's jump and could keep the turns cycling.
+_FREE_TURNS = 8
+#: The turns end when the logs of the dispersion and shape move by less than this: in a first rough fit, in a
+#: penalised one, and in a plain one, which must match other software.
+_ROUGH, _PENALISED, _PLAIN = 1e-2, 1e-5, 1e-7
 
 
 @dataclass(frozen=True)
@@ -33,62 +41,62 @@ class DispersionRule:
 
 class Fit:
     def __init__(
-        self,
-        sample: Sample,
-        rule: DispersionRule,
-        splits: Callable[[], Sequence[Split]],
-        one_se: bool,
-        held: Mapping[str, float],
+        self, sample: Sample, rule: DispersionRule, splits: Callable[[], Sequence[Split]], one_se: bool
     ) -> None:
-        self.table, self.rows, self.rule = sample.table, sample.rows, rule
+        self.book, self.rule, self.count = sample.book, rule, sample.book.count
         self.family = sample.family.unfitted() if rule.value is None else sample.family.with_dispersion(rule.value)
-        self.predictor = LinearPredictor.fit(sample.formula, sample.table, sample.rows)
-        self.blocks = self.predictor.blocks(sample.table)
-        self.count = dot(self.rows.weights, self.rows.repeats)
-        self.observations = float(self.rows.repeats.sum())
-        self.model = Penalised(self.predictor, self.blocks, self.count, starting_intercept(self.family, self.rows))
-        self.model.hold(held)
-        groupings = free_groupings(self.family, self.predictor, self.blocks, self.table)
-        self.nudged, claimless = with_half_claims(self.family, self.rows, groupings)
+        matrix, rows = ModelMatrix.fit(sample.formula, sample.book), sample.book.rows
+        self.mean = mean = Penalised(
+            matrix, self.book.data, observations_in(rows), starting_intercept(self.family, rows)
+        )
+        mean.hold(sample.held)
+        groupings = free_groupings(self.family, matrix, self.book.data)
+        #: The rows with their half claims.
+        self.nudged, claimless = with_half_claims(self.family, rows, groupings)
         warn_of_half_claims(self.family, claimless)
-        self.scatter: Penalised | None = None
-        model = self.model
-        direct = model.smooth and not model.to_tune
-        if direct or self._coupled or any(shrinkage.kind != "tuned" for shrinkage in model.columns):
-            self._settle(lambda loss: model.estimate(loss, stand_in=not direct), exact=direct)
+        self.dispersion: Penalised | None = None
+        direct = mean.is_smooth and not mean.to_tune
+        if direct or self._takes_turns or not all(shrinkage.is_tuned for shrinkage in mean.columns):
+            self._settle(lambda loss: mean.estimate(loss, stand_in=not direct), exact=direct)
         else:
-            model.newton(self._loss())
-        self.tuner = Tuner(model, self.family, self.rows, groupings, splits() if model.to_tune else [])
-        if model.to_tune:
+            mean.newton(self._loss())
+        self.tuner = Tuner(mean, self.family, self.book, groupings, splits() if mean.to_tune else [])
+        if mean.to_tune:
             self.tuner.choose(one_se)
         if not direct:
-            self._settle((lambda loss: model.estimate(loss, stand_in=False)) if model.smooth else model.minimise, True)
-        self.tuner.family, self.tuner.rows = self.family, self.rows
+            self._settle((lambda loss: mean.estimate(loss, stand_in=False)) if mean.is_smooth else mean.minimise, True)
+        self.tuner.family, self.tuner.book = self.family, self.book
 
     @property
-    def _coupled(self) -> bool:
-        return self.family.coupled or self.rule.formula is not None
+    def _takes_turns(self) -> bool:
+        return self.family.shape_moves_mean or self.rule.formula is not None
+
+    @property
+    def outcomes(self) -> Outcomes:
+        return Outcomes(self.book.rows, self.mu)
 
     def _loss(self) -> Deviance:
-        return Deviance(self.family, self.nudged, known=self.rule.value is not None, cautious=bool(self.model.columns))
+        return Deviance(self.family, self.nudged, self.rule.value is not None, is_shrunk=bool(self.mean.columns))
 
     def _settle(self, solve: Callable[[Deviance], Point], exact: bool) -> None:
         history: list[tuple[float, float]] = []
-        freedom = 0.0
+        freedom, tolerance = 0.0, _PENALISED if self.mean.columns else _PLAIN
         for turn in range(200):
-            before, spread = self.family, self.rows.spread
+            before, rows = self.family, self.book.rows
             self.point = solve(self._loss())
-            self.mu = kept(self.family.link.rate(NUMPY, self.point.eta))
-            if not exact and not self._coupled:
+            self.mu = rates(self.family, self.point.eta).keep()
+            if not exact and not self._takes_turns:
                 return
             self._measure()
-            # A lasso's degrees of freedom jump, and could keep the turns cycling.
-            freedom = self.residual_freedom if turn < 8 else freedom
-            self.family = self._reshaped(freedom)
-            change = _change(before, self.family) + float(
-                abs(np.log(self.rows.spread / spread)).max() if self.scatter else 0
+            if turn < _FREE_TURNS:
+                freedom = max(self.residual_freedom, 1e-3)
+            self.family = (
+                self._reshaped(freedom) if self.rule.formula is None else self._fit_dispersion(self.rule.formula)
             )
-            if not self._coupled or change < (1e-2 if not exact else 1e-5 if self.model.columns else 1e-7):
+            change = _change(before, self.family)
+            if self.dispersion is not None:
+                change += (rows & self.book.rows).reduce(_largest_change, max)
+            if not self._takes_turns or change < (tolerance if exact else _ROUGH):
                 return
             history.append((np.log(before.dispersion), np.log(self.family.dispersion)))
             self.family = _extrapolated(self.family, history)
@@ -96,53 +104,59 @@ class Fit:
 
     def _measure(self) -> None:
         """The covariance, from the expected information as in R, and the degrees of freedom."""
-        model, loss = self.model, self._loss()
+        mean, loss = self.mean, self._loss()
         self.information = self.point.curvature
-        if not (self.family.canonical or loss.quadratic):
-            self.information = evaluate(model.design, loss, model.beta, expected=True).curvature
-        self.gram = model.last.gram() if loss.quadratic else model.design.gram(self.information)
-        self.covariance, self.freedom = model.posterior(self.gram)
-        self.residual_freedom = self.observations - float(self.freedom.sum())
+        if not (self.family.is_canonical or loss.is_quadratic):
+            self.information = evaluate(mean.design, loss, mean.beta, expected=True).curvature
+        self.gram = mean.last.gram() if loss.is_quadratic else gram_of(mean.design, self.information)
+        self.covariance, self.freedom = mean.posterior(self.gram)
+        self.residual_freedom = self.count - float(self.freedom.sum())
         self.scale = loss.scale(self.point.eta, self.residual_freedom)
 
     def _reshaped(self, freedom: float) -> Family:
-        if self.rule.formula is not None:
-            return self._fit_scatter(self.rule.formula)
-        family = self.family.fit_shape(self.rows, self.mu, hold_dispersion=self.rule.value is not None)
-        if self.rule.value is not None or not family.dispersed:
-            return family
-        # Shrunken effects absorb some of the noise, and the restricted likelihood gives it back.
+        outcomes = self.outcomes
+        family = self.family.fit_shape(outcomes, hold_dispersion=self.rule.value is not None)
         self.likeliest = family.dispersion
-        if self.model.columns:
-            self.likeliest = family.restricted_dispersion(self.rows, self.mu, max(freedom, 1e-3))
+        if self.rule.value is not None or not family.has_dispersion:
+            return family
+        if self.mean.columns:
+            # Shrunken effects absorb some of the noise, and the restricted likelihood gives it back.
+            self.likeliest = family.restricted_dispersion(outcomes, freedom)
         if self.rule.pearson:
-            return family.with_dispersion(max(family.pearson(self.rows, self.mu) / max(freedom, 1e-3), 1e-300))
+            return family.with_dispersion(max(outcomes.total(family.pearson) / freedom, 1e-300))
         return family.with_dispersion(self.likeliest)
 
-    def _fit_scatter(self, formula: Formula) -> Family:
+    def _fit_dispersion(self, formula: Formula) -> Family:
         """One turn of the double GLM. The family keeps the typical dispersion, and the rows their ratios to it."""
-        family = self.family.fit_shape(self.rows, self.mu, hold_dispersion=self.scatter is not None)
-        if self.scatter is None:
-            predictor = LinearPredictor.fit(formula, self.table, self.rows)
-            start = np.log(family.dispersion if family.scaled else max(family.dispersion, 1e-2))
-            self.scatter = Penalised(predictor, predictor.blocks(self.table), self.observations, start)
-            if self.scatter.to_tune or not self.scatter.smooth:
+        family, rows = self.family.fit_shape(self.outcomes, hold_dispersion=self.dispersion is not None), self.book.rows
+        if self.dispersion is None:
+            # At the Poisson limit, a negative binomial's likelihood is too flat to start from.
+            start = np.log(family.dispersion if family.dispersion_is_scale else max(family.dispersion, 1e-2))
+            self.dispersion = Penalised(ModelMatrix.fit(formula, self.book), self.book.data, self.count, start)
+            if self.dispersion.to_tune or not self.dispersion.is_smooth:
                 raise FormulaError(
                     "A dispersion formula cannot hold lasso, fused or monotone terms, or ridge without lam."
                 )
-        loss = DispersionLoss(family, self.rows.but(offset=filled(self.mu, 0.0)), self.mu)
         try:
-            eta = self.scatter.estimate(loss, stand_in=False).eta
+            eta = self.dispersion.estimate(ParameterLoss(family, DISPERSION, rows, self.mu), stand_in=False).eta
         except FitError:
             raise FitError(
                 "The dispersion formula has no finite fit: some rows that it can single out have no scatter to "
                 "measure. Simplify it, or use cred() for its factors."
             ) from None
-        typical = dot(self.rows.repeats, eta) / self.observations
-        spread = kept(np.exp(eta - typical))
-        self.rows, self.nudged = (rows.but(spread=spread) for rows in (self.rows, self.nudged))
+        typical = (rows & eta).reduce(lambda own, at: dot(own.repeats, at)) / self.count
+        relative = eta.map(lambda own: np.exp(own - typical)).keep()
+        self.book, self.nudged = Book(self.book.data, _dispersed(rows, relative)), _dispersed(self.nudged, relative)
         self.likeliest = float(np.exp(typical))
         return family.with_dispersion(self.likeliest)
+
+
+def _dispersed(rows: Source[Rows], relative: Source[Array]) -> Source[Rows]:
+    return (rows & relative).map(lambda own, values: own.but(relative_dispersion=values)).keep()
+
+
+def _largest_change(before: Rows, after: Rows) -> float:
+    return float(abs(np.log(after.relative_dispersion / before.relative_dispersion)).max(initial=0))
 
 
 def _change(before: Family, after: Family) -> float:
@@ -157,10 +171,3 @@ def _extrapolated(family: Family, history: list[tuple[float, float]]) -> Family:
     (x0, y0), (x1, y1) = history[-2:]
     slope = float(np.clip((y1 - y0) / (x1 - x0), 0, 0.95))
     return family.with_dispersion(float(np.exp(y1 + np.clip((y1 - x1) * slope / (1 - slope), -0.5, 0.5))))
-
-
-def warn_if_unbalanced(family: Family, rows: Rows, mu: Array) -> None:
-    if not family.real and abs((ratio := dot(rows.volume, mu) / dot(rows.volume, rows.rate)) - 1) > 0.1:
-        warn(
-            f"The predicted total is {ratio:.0%} of the observed one: the {family.name} family may not suit these data."
-        )

@@ -1,33 +1,42 @@
 """The generalised linear model, with splines, credibility and penalties."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import NUMPY, Array, Number, dot, floats
+from ogive.arrays import NUMPY, Array, floats
 from ogive.data.table import Table
-from ogive.errors import FormulaError, warn
-from ogive.families import Family
-from ogive.models.base import Model, Sample, by_chunk, variance_table
+from ogive.errors import FitError, collecting_warnings, warn
+from ogive.families import DISPERSION, MEAN
+from ogive.models.base import FormulaLearner, Learnt
 from ogive.models.credibility.tables import find_named
-from ogive.models.estimates import Estimate, publish
+from ogive.models.estimates import Estimate
 from ogive.models.folds import Folds, as_folds
-from ogive.models.linear.additive import Additive, coefficients, path_table
-from ogive.models.linear.reporting import coefficient_table, summary_lines
+from ogive.models.linear.reporting import (
+    Approximation,
+    Statistics,
+    aliased_names,
+    coefficient_table,
+    family_line,
+    path_table,
+    summary_lines,
+)
+from ogive.models.sample import Sample
 from ogive.models.summary import Summary
-from ogive.terms.automatic import Caution
-from ogive.terms.census import Census
-from ogive.terms.formula import offset_in, parse
-from ogive.terms.numbers import Linear
-from ogive.terms.units import to_user_units
+from ogive.predictors import Regression
+from ogive.predictors.additive import Additive, Posterior
+from ogive.predictors.fitted import start_of, variance_table
+from ogive.terms.automatic import Fallback
+from ogive.terms.shrinkage import Credible
 from ogive.threads import single_threaded_blas
 
 
-class GLM(Additive):
+@dataclass(eq=False, repr=False, kw_only=True)
+class GLM(FormulaLearner):
     """A generalised linear model.
 
     Parameters
@@ -57,164 +66,128 @@ class GLM(Additive):
     array([1.5, 3. ])
     """
 
-    def __init__(
-        self,
-        formula: str | None = None,
-        *,
-        family: str | Family | None = None,
-        link: str | None = None,
-        exposure: str | None = None,
-        weights: str | None = None,
-        offset: str | None = None,
-        base: Model | None = None,
-        dispersion: str | float | None = None,
-        cv: int | Folds = 5,
-        select: str = "min",
-        random_state: int | None = 0,
-    ) -> None:
-        self._keep(locals())
+    link: str | None = None
+    dispersion: str | float | None = None
+    cv: int | Folds = 5
+    select: str = "min"
 
-    _streams = _falls_back = True
-    dispersion: str | float | None
-    cv: int | Folds
-    select: str
+    #: The coefficients, in the units of the columns. The intercept is "Intercept".
+    coef_ = Estimate["pd.Series[float]"](lambda model: model.fitted_.predictors[MEAN].estimates)
+    aliased_ = Estimate[list[str]](lambda model: aliased_names(model.fitted_.predictors[MEAN]))
+    deviance_ = Estimate[float](lambda model: model.statistics.figures["deviance"])
+    log_likelihood_ = Estimate[float](lambda model: model.statistics.figures["log_likelihood"])
+    aic_ = Estimate[float](lambda model: model.statistics.figures["aic"])
+    edf_ = Estimate[dict[str, float]](lambda model: dict(model.statistics.edf))
 
-    dispersion_coef_ = Estimate["pd.Series[float] | None"]()
-    lam_ = Estimate[dict[str, float]]()
-    variances_ = Estimate[dict[str, float]]()
-    #: Only a surrogate has this: how far its rates are from those of the model that it imitates.
-    approximation_: dict[str, float]
+    @Estimate
+    def dispersion_coef_(self) -> "pd.Series[float] | None":
+        predictor = self._regression.predictors.get(DISPERSION)
+        return predictor.estimates if isinstance(predictor, Additive) else None
+
+    @Estimate
+    def lam_(self) -> dict[str, float]:
+        return dict(self._posterior.strengths)
+
+    @Estimate
+    def variances_(self) -> dict[str, float]:
+        mean, posterior, variances = self._mean, self._posterior, {}
+        for own in mean.matrix.penalised():
+            if isinstance(own, Credible):
+                estimated = posterior.prior_variance(own.label) / mean.slope_unit(own.label) ** 2
+                variances[own.label] = estimated if own.tau is None else float(own.tau) ** 2
+        return variances | ({"residual": posterior.scale} if self.family_.dispersion_is_scale else {})
+
+    @Estimate
+    def approximation_(self) -> dict[str, float]:
+        """Only a surrogate has this: how far its rates are from those of the model that it imitates."""
+        if not isinstance(self.learnt.report, Approximation):
+            raise AttributeError("Only a surrogate has approximation_.")
+        return dict(self.learnt.report.errors)
+
+    @property
+    def statistics(self) -> Statistics:
+        if not isinstance(self.learnt.report, Statistics):
+            raise AttributeError("A surrogate is fitted to predictions, not to claims, so it has no such statistic.")
+        return self.learnt.report
+
+    @property
+    def _regression(self) -> Regression:
+        return cast(Regression, self.fitted_)
+
+    @property
+    def _mean(self) -> Additive:
+        return cast(Additive, self._regression.predictors[MEAN])
+
+    @property
+    def _posterior(self) -> Posterior:
+        return cast(Posterior, self.statistics and self._mean.posterior)
+
+    def for_refits(self, sample: Sample) -> Sample:
+        settled = replace(sample.automatic, count=0)
+        return replace(
+            sample, formula=self.fitted_.formula, automatic=settled, held=self.lam_, volumes=self._mean.volumes
+        )
 
     def _reserved(self) -> set[str]:
         return as_folds(self.cv).columns
 
-    def _fit(self, sample: Sample) -> None:
-        from ogive.models.linear.fitting import Fit, warn_if_unbalanced
-        from ogive.models.linear.levels import level_reports
+    def learn(self, sample: Sample) -> Learnt:
+        """Where automatic terms have no finite fit, more of them are shrunk."""
+        from ogive.models.linear.learning import learn_glm
 
         if self.select not in ("min", "1se"):
             raise ValueError(f"select is 'min' or '1se', not {self.select!r}.")
-        folds, rule = as_folds(self.cv), self._dispersion_rule(sample)
-        held = {} if self._original is None else self._original.lam_
-        splits = partial(folds.split, sample.table, sample.rows.y, self.random_state)
-        with single_threaded_blas():
-            fit = Fit(sample, rule, splits, self.select == "1se", held)
-            self._levels = level_reports(fit)
-        model, rows, family = fit.model, fit.rows, fit.family
-        self._set_coefficients(fit.predictor, model.beta)
-        self._census = (
-            Census.take(sample.formula, sample.table, rows.volume) if self._original is None else self._original._census
+        splits = partial(as_folds(self.cv).split, sample.book, self.random_state)
+        learn, automatic = (
+            partial(learn_glm, dispersion=self.dispersion, splits=splits, one_se=self.select == "1se"),
+            sample.automatic,
         )
-        self._aliased = np.zeros(0, dtype=np.intp) if model.aliased is None else model.aliased
-        self.aliased_ = self.coef_.index[self._aliased].tolist()
-        publish(self, coef_=self.coef_.iloc[np.delete(np.arange(len(self.coef_)), self._aliased)])
-        self.family_, self.dispersion_ = family, family.dispersion
-        self._covariance, self._scale, self._count = fit.covariance, fit.scale, model.count
-        self._scatter = None if fit.scatter is None else (fit.scatter.predictor, fit.scatter.beta)
-        publish(self, dispersion_coef_=None if self._scatter is None else coefficients(*self._scatter))
-        self.deviance_, self.log_likelihood_ = family.deviance(rows, fit.mu), family.log_likelihood(rows, fit.mu)
-        extra: float = family.estimated - (rule.value is not None)
-        extra += 0 if fit.scatter is None else float(fit.scatter.posterior(None)[1].sum()) - 1
-        self.aic_ = 2 * (float(fit.freedom.sum()) + extra - self.log_likelihood_)
-        publish(self, lam_={shrinkage.name: lam for shrinkage, lam in model.lams.items()})
-        self.edf_ = {shrinkage.name: float(fit.freedom[columns].sum()) for shrinkage, columns in model.columns.items()}
-        publish(self, variances_=self._variances() | ({"residual": fit.scale} if family.scaled else {}))
-        self._figures = {
-            "rows": fit.observations,
-            "residual_df": fit.residual_freedom,
-            "ml_dispersion": fit.likeliest if family.scaled and rule.value is None else family.dispersion,
-            "pearson_dispersion": family.pearson(rows, fit.mu) / max(fit.residual_freedom, 1e-9),
-            "actual_over_expected": dot(rows.volume, rows.rate) / (dot(rows.volume, fit.mu) or np.nan),
-        }
-        if family.scaled and rule.value is None and fit.residual_freedom < 0.5:
-            warn("There are as many coefficients as rows, so the dispersion cannot be estimated. Give dispersion=.")
-        warn_if_unbalanced(family, fit.nudged, fit.mu)
-        # For path(). It holds rows, so it is not pickled or copied.
-        self._tuner = (
-            (fit.tuner, sample.table.without(set(sample.table.names) - folds.columns)) if model.columns else None
-        )
-        model.forget()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: None if name == "_tuner" else value for name, value in super().__getstate__().items()}
-
-    def _dispersion_rule(self, sample: Sample) -> Any:
-        from ogive.models.linear.fitting import DispersionRule
-
-        given, family = self.dispersion, sample.family
-        if given is None or given == "ml":
-            return DispersionRule()
-        if not family.dispersed or (given == "pearson" and not family.scaled):
-            raise ValueError(
-                f"The {family.name} family cannot take dispersion={given!r}. For counts that scatter more than "
-                "Poisson's, use family='negative_binomial'."
-            )
-        if given == "pearson":
-            return DispersionRule(pearson=True)
-        if isinstance(given, str) and given.strip().startswith("~"):
-            formula = parse(given, replace(sample.automatic, caution=Caution.USUAL))
-            if offset_in(given) is not None:
-                raise FormulaError("A dispersion formula cannot have an offset.")
-            if self.roles_.response in formula.columns:
-                raise FormulaError(f"The response '{self.roles_.response}' cannot be in the dispersion formula.")
-            return DispersionRule(formula=formula)
-        if isinstance(given, str | bool) or not 0 < given < np.inf:
-            raise ValueError(f"dispersion is 'pearson', a positive number or a formula such as '~ x', not {given!r}.")
-        return DispersionRule(value=float(given))
-
-    def _prior_variance(self, name: str) -> float:
-        return self._scale / (self._count * self.lam_[name])
-
-    def _units(self, name: str) -> float:
-        """What a slope's number was divided by."""
-        bases = [basis for term in self._predictor.terms if term.spec.label == name for basis in term.bases]
-        return float(np.prod([basis.scale for basis in bases if isinstance(basis, Linear)]))
-
-    def _variances(self) -> dict[str, float]:
-        return {
-            s.name: self._prior_variance(s.name) / self._units(s.name) ** 2 if s.tau is None else float(s.tau) ** 2
-            for s in self._predictor.penalised()
-            if s.kind == "cred"
-        }
-
-    def _columns(self) -> list[str]:
-        terms = () if self._scatter is None else self._scatter[0].terms
-        return list(dict.fromkeys([*super()._columns(), *(name for term in terms for name in term.spec.columns)]))
-
-    def _dispersion(self, table: Table) -> Number:
-        return self.dispersion_ if self._scatter is None else np.exp(self._scatter[0].times(table, self._scatter[1]))
+        if not automatic.count:
+            return learn(sample)
+        for formula in automatic.fallbacks(
+            sample.formula, lambda: self._read_formula(automatic, sample.roles, sample.base)
+        ):
+            try:
+                # The warnings of a fit that fails are not about the one that is kept.
+                with collecting_warnings() as messages:
+                    learnt = learn(replace(sample, formula=formula))
+            except FitError as error:
+                failure = error
+                continue
+            if automatic.fallback is Fallback.NO_TERMS:
+                messages.append(f"The automatic terms have no finite fit, even shrunk, so this is {formula.text}.")
+            for message in messages:
+                warn(message)
+            return learnt
+        raise failure
 
     def summary(self) -> Summary:
         """The coefficients with their standard errors, 95% intervals and relativities, under notes on the fit."""
-        self._require_fitted()
-        errors = np.sqrt(self._scale * self._covariance.variances(to_user_units(self._predictor)))
-        freedom = self._figures["residual_df"] if self.family_.scaled else np.inf
-        table = coefficient_table(self._predictor, self._beta, errors, self._aliased, freedom, self.family_.link)
-        figures = self._figures | {"deviance": self.deviance_, "log_likelihood": self.log_likelihood_, "aic": self.aic_}
-        return Summary.of(table, summary_lines(self, figures), **figures)
+        family, report = self.family_, self.learnt.report
+        if isinstance(report, Approximation):
+            note = f"A surrogate, off by {report.errors['mean_error']:.1%} on average. It has no standard errors."
+            lines = [f"GLM: {self.formula_}", family_line(family), note]
+            return Summary.of(coefficient_table(self._mean, np.inf, family.link), lines, **report.errors)
+        table = coefficient_table(
+            self._mean, report.figures["residual_df"] if family.dispersion_is_scale else np.inf, family.link
+        )
+        return Summary.of(table, summary_lines(self._regression, self._mean, report, self.variances_), **report.figures)
 
     def credibility_table(self, factor: str | None = None) -> pd.DataFrame:
         """For each level of a `cred` term: its volume, its observed rate, the complement, Z and the estimate."""
-        self._require_fitted()
-        return find_named(self._levels, factor, "cred term").with_errors(self._covariance, self._scale)
+        report = find_named(self.statistics.levels, factor, "cred term")
+        return report.table.assign(standard_error=np.sqrt(self._posterior.variances(report.gradients)))
 
-    @by_chunk
     def uncertainty(self, X: Any) -> pd.DataFrame:
         """Each row's variance: `aleatoric` from chance, and `epistemic` from the error in the coefficients."""
-        given = self._table(X)
-        table, exposure = self._exposed(given)
-        error = np.empty(len(table))
-        for start in range(0, len(table), 100_000):
-            part = slice(start, start + 100_000)
-            error[part] = self._scale * self._covariance.variances(self._predictor.matrix(table.take(part)))
-        for term in self._predictor.terms:
-            shrinkage = term.spec.shrinkage
-            # A new level's effect is a fresh draw from the prior.
-            if term.allows_unseen and term.cells and shrinkage and not shrinkage.l1_ratio and self.lam_[shrinkage.name]:
-                sizes = (term.block(table).full_values() ** 2).sum(axis=1)
-                error += (term.cells.codes(table, True) < 0) * sizes * self._prior_variance(shrinkage.name)
-        slope = self.family_.link.slope(self._rate(table)) * exposure
-        return variance_table(self.predict_distribution(given).var(), error * slope**2, given)
+        fitted, mean = self.fitted_, self._mean
+
+        def variances(given: Table) -> tuple[Array, Array]:
+            table, exposure = fitted.exposed(given)
+            slope = fitted.family.link.slope(fitted.rate(table)) * exposure
+            return fitted.distribution(given).var(), mean.error_variance(table) * slope**2
+
+        return variance_table(fitted.read(X), variances)
 
     def path(
         self, term: str | None = None, *, lams: Sequence[float] | None = None, validation: Any = True
@@ -230,36 +203,37 @@ class GLM(Additive):
         validation : bool or frame
             True cross-validates, a frame is used as held-out rows, and False gives no validation error.
         """
-        self._require_fitted()
-        named = {shrinkage.name: shrinkage for shrinkage in self._predictor.penalised()}
-        shrinkage = find_named(named, term, "penalised term")
-        if self._tuner is None:
+        matrix, posterior, tuner = self._mean.matrix, self._posterior, self.statistics.tuner
+        shrinkage = find_named({own.label: own for own in matrix.penalised()}, term, "penalised term")
+        if tuner is None:
             raise ValueError("A path needs the training rows, which a copied or saved model lacks. Fit it again.")
-        tuner, fold_columns = self._tuner
         curve = tuner.curves.get(shrinkage) if lams is None else None
         with single_threaded_blas():
-            grid = np.sort(floats(lams))[::-1] if lams is not None else curve.lams if curve else tuner.grid(shrinkage)
+            if lams is None:
+                lams = curve.lams if curve else tuner.grid(shrinkage)
+            grid = np.sort(floats(lams))[::-1]
             if not (len(grid) and np.isfinite(grid).all() and grid[-1] > 0):
                 raise ValueError("lams is a list of positive numbers.")
-            betas, losses = zip(*((p.beta, p.loss) for p in tuner.walk(shrinkage, grid, None, 1e-4)), strict=True)
+            betas, losses = zip(*((point.beta, point.loss) for point in tuner.walk(shrinkage, grid)), strict=True)
             columns = {"lam": grid}
-            if shrinkage.kind == "cred":
-                columns["tau"] = np.sqrt(self._scale / (self._count * grid)) / self._units(shrinkage.name)
-            columns["training_error"] = 2 * floats(losses) / self._count
+            if isinstance(shrinkage, Credible):
+                columns["tau"] = np.sqrt(posterior.scale / (posterior.observations * grid)) / self._mean.slope_unit(
+                    shrinkage.label
+                )
+            columns["training_error"] = 2 * floats(losses) / posterior.observations
             if validation is True:
-                tuner.splits = tuner.splits or as_folds(self.cv).split(fold_columns, tuner.rows.y, self.random_state)
+                tuner.splits = tuner.splits or as_folds(self.cv).split(tuner.book, self.random_state)
                 curve = curve or tuner.cross_validate(shrinkage, grid)
                 columns |= {"validation_error": curve.error, "validation_se": curve.standard_error}
             elif validation is not False:
                 columns["validation_error"] = self._held_out_errors(validation, betas)
-        table = path_table(self._predictor, np.array(betas), **columns)
-        return table.drop(columns=self.aliased_)
+        return path_table(matrix, np.array(betas), **columns).drop(columns=self.aliased_)
 
     def _held_out_errors(self, X: Any, betas: Sequence[Array]) -> Array:
-        table, rows = self._informative(self._table(X).in_memory())
-        rows = rows.but(spread=self._dispersion(table) / self.dispersion_ * np.ones(len(rows)))
-        design, start = self._predictor.matrix(table), self._start(table)
-        deviances = [
-            self.family_.deviance(rows, self.family_.link.rate(NUMPY, design @ beta + start)) for beta in betas
-        ]
+        fitted, family = self._regression, self.family_
+        table, rows = fitted.observe(fitted.read(X).in_memory()).in_memory()
+        fitted.inputs.check(table)
+        rows = rows.but(relative_dispersion=fitted.relative_dispersion(table))
+        design, start = self._mean.matrix.matrix(table), start_of(table, fitted.roles, family, fitted.base)
+        deviances = [family.deviance(rows, family.link.rate(NUMPY, design @ beta + start)) for beta in betas]
         return floats(deviances) / float(rows.weights.sum())

@@ -5,70 +5,89 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ogive.arrays import Codes, sum_by
-from ogive.chunked import pick
+from ogive.arrays import Array, Codes, dot, padded_sum, sum_by
 from ogive.data.rows import Rows
-from ogive.data.table import Table
+from ogive.data.table import Dataset
 from ogive.errors import listing, warn
-from ogive.families import Family
-from ogive.terms.block import Block, first_codes
-from ogive.terms.numbers import Linear, Steps
-from ogive.terms.predictor import LinearPredictor
+from ogive.families import Family, Support
+from ogive.sources import Source
+from ogive.terms.model_matrix import ModelMatrix
+from ogive.terms.numbers import Basis, Linear, Steps
+from ogive.terms.term import Cells, columns_read
 
 
 @dataclass(frozen=True)
 class Grouping:
     """Groups of rows whose rates the model can move freely."""
 
-    codes: Codes
+    codes: Source[Codes]
     names: Callable[[], list[str]]
 
-    def take(self, rows: Codes) -> "Grouping":
-        return Grouping(self.codes[rows], self.names)
+    def take(self, rows: Source[Codes]) -> "Grouping":
+        return Grouping((self.codes & rows).map(np.take), self.names)
 
 
-def free_groupings(family: Family, predictor: LinearPredictor, blocks: Sequence[Block], table: Table) -> list[Grouping]:
+def cell_codes(cells: Cells, data: Dataset) -> Source[Codes]:
+    return data.batches(*columns_read(cells.factors)).map(lambda table: cells.codes(table, False)).keep()
+
+
+def free_groupings(family: Family, matrix: ModelMatrix, data: Dataset) -> list[Grouping]:
     """Unpenalised factors, numbers that take two values, and the rows in which a number is missing."""
     found: list[Grouping] = []
-    if not family.has_zero:
-        return found
-    for term, block in zip(predictor.terms, blocks[predictor.intercept :], strict=True):
+    for term in matrix.terms if family.support.has_zero else ():
         shrinkage = term.spec.shrinkage
-        if term.allows_unseen and shrinkage is not None and shrinkage.lam != 0:
+        if shrinkage is not None and shrinkage.shrinks_all and shrinkage.lam != 0:
             continue
         if term.cells is not None and not term.bases:
-            found.append(Grouping(first_codes(block), term.cells.names))
-        elif term.cells is None and len(term.bases) == 1 and not isinstance(basis := term.bases[0], Steps):
-            name, own = basis.variable.column, basis.variable.within(table)
-            x, values = own.numbers(name), own.few_values(name, 3) if isinstance(basis, Linear) else None
-            if values is not None and len(values) == 2 + basis.has_missing:
-                found.append(Grouping(own.distinct(name)[0], [f"{name} = {value:g}" for value in values].copy))
-            elif basis.has_missing:
-                found.append(Grouping(np.isnan(x).astype(np.int32), [f"{name} given", f"{name} missing"].copy))
+            found.append(Grouping(cell_codes(term.cells, data), term.cells.names))
+        elif term.cells is None and len(term.bases) == 1 and not isinstance(term.bases[0], Steps):
+            found += _groupings_of_a_number(term.bases[0], term.bases[0].variable.within(data))
     return found
+
+
+def _groupings_of_a_number(basis: Basis, data: Dataset) -> list[Grouping]:
+    name = basis.variable.column
+    x, values = data.batches([name]).map(lambda table: table.numbers(name)), None
+    if isinstance(basis, Linear):
+        values = data.few_values(name, 3)
+    if values is not None and len(values) == 2 + basis.has_missing:
+        return [Grouping(x.map(values.searchsorted), [f"{name} = {value:g}" for value in values].copy)]
+    if basis.has_missing:
+        return [Grouping(x.map(lambda own: np.isnan(own).astype(np.int32)), [f"{name} given", f"{name} missing"].copy)]
+    return []
 
 
 def warn_of_half_claims(family: Family, levels: list[str]) -> None:
     if levels:
-        fault = "no claims" if family.ceiling == np.inf else "no claims, or nothing else,"
+        fault = "no claims, or nothing else," if family.support is Support.SUCCESSES else "no claims"
         warn(f"These levels have {fault} and were each moved by half a claim: {listing(levels, 20)}.")
 
 
-def with_half_claims(family: Family, rows: Rows, groupings: Sequence[Grouping]) -> tuple[Rows, list[str]]:
+def with_half_claims(
+    family: Family, rows: Source[Rows], groupings: Sequence[Grouping]
+) -> tuple[Source[Rows], list[str]]:
     """The rows with half a claim spread over each group that has none, and those groups' names.
 
     Where every trial is a success, half a success is taken away instead.
     """
     named: list[str] = []
     for grouping in groupings:
-        for edge, sign in ((0.0, 1), (family.ceiling, -1))[: 1 + int(np.isfinite(family.ceiling))]:
-            away = sum_by(grouping.codes, (rows.rate != edge).astype(float))
-            if away.all():
-                continue
-            volumes = sum_by(grouping.codes, rows.volume)
-            stuck = (away == 0) & (volumes > 0)
-            nudge = np.minimum(family.half_claim(rows) / np.where(stuck, volumes, np.inf), family.ceiling / 2)
-            rows = rows.but(y=rows.y + sign * pick(nudge, grouping.codes) * rows.exposure)
-            names = grouping.names()
-            named += [names[i] for i in np.flatnonzero(stuck)]
+        for edge in (0.0, 1.0) if family.support is Support.SUCCESSES else (0.0,):
+            rows, stuck = _moved_off(edge, family.support, rows, grouping.codes)
+            named += np.array(grouping.names(), dtype=object)[stuck].tolist() if len(stuck) else []
     return rows, named
+
+
+def _moved_off(edge: float, support: Support, rows: Source[Rows], codes: Source[Codes]) -> tuple[Source[Rows], Codes]:
+    away = (rows & codes).reduce(lambda own, groups: sum_by(groups, (own.rate != edge).astype(float)), padded_sum)
+    if away.all():
+        return rows, np.zeros(0, dtype=np.intp)
+    volumes = (rows & codes).reduce(lambda own, groups: sum_by(groups, own.volume), padded_sum)
+    stuck, half = (away == 0) & (volumes > 0), 0.5
+    if support is Support.TOTALS:
+        amount, claims = rows.reduce(lambda own: (dot(own.volume, own.rate), float(own.repeats[own.y > 0].sum())))
+        half = 0.5 * amount / claims
+    nudge: Array = np.minimum(half / np.where(stuck, volumes, np.inf), support.highest_rate / 2) * (-1 if edge else 1)
+    return (rows & codes).map(lambda own, groups: own.but(y=own.y + nudge[groups] * own.exposure)), np.flatnonzero(
+        stuck
+    )

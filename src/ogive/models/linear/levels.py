@@ -1,50 +1,58 @@
 """What a GLM's credibility terms say about each level."""
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 
-from ogive.arrays import NUMPY, Array, sum_by
-from ogive.chunked import pick
+from ogive.arrays import NUMPY, Array, Codes, constant, sum_by
+from ogive.data.rows import Rows
 from ogive.models.credibility.tables import level_names, level_table
 from ogive.models.linear.fitting import Fit
-from ogive.models.linear.level_report import LevelReport
-from ogive.terms.block import first_codes
-from ogive.terms.predictor import key_of
+from ogive.models.linear.half_claims import cell_codes
+from ogive.models.linear.reporting import LevelReport
+from ogive.solvers.newton import gram_of
+from ogive.terms.model_matrix import key_of
+from ogive.terms.shrinkage import is_credible
+from ogive.terms.term import Cells
 
 
 def level_reports(fit: Fit) -> dict[str, LevelReport]:
-    terms = fit.predictor.terms
-    credible = [i for i, t in enumerate(terms) if t.spec.shrinkage and t.spec.shrinkage.kind == "cred" and not t.bases]
-    keys = {i: key_of(terms[i].spec.variables) for i in credible}
-    nested = {i: sorted((j for j in credible if keys[i] < keys[j]), key=lambda j: -len(keys[j])) for i in credible}
-    return {terms[i].spec.label: _report(fit, i, nested[i]) for i in credible}
+    credible = {
+        term.spec: (term.cells, span)
+        for term, span in fit.mean.matrix.placed()
+        if is_credible(term.spec) and term.cells and not term.bases
+    }
+    reports = {}
+    for spec, (cells, span) in credible.items():
+        children = [own for own in credible if key_of(spec.variables) < key_of(own.variables)]
+        children.sort(key=lambda own: -len(key_of(own.variables)))
+        reports[spec.label] = _report(fit, cells, span, [credible[own] for own in children])
+    return reports
 
 
-def _report(fit: Fit, index: int, nested: list[int]) -> LevelReport:
-    rows, link, ridge = fit.rows, fit.family.link, fit.model.penalty(fit.model.lams, cones=False).ridge
-    blocks, spans = fit.blocks[fit.predictor.intercept :], fit.predictor.spans
-    eta, kept, counted = fit.point.eta, np.ones(1), np.ones(len(ridge))
+def _report(fit: Fit, cells: Cells, span: slice, children: list[tuple[Cells, slice]]) -> LevelReport:
+    """`children` are the terms nested within this one, from the deepest up."""
+    data, link, beta = fit.book.data, fit.family.link, fit.mean.beta
+    penalty, counted = fit.mean.penalty(fit.mean.lams, bounded=False).quadratic, np.ones(len(beta))
+    eta, passed, gram = fit.point.eta, fit.book.rows.map(lambda rows: constant(len(rows), 1.0)), fit.gram
     # A child tells about its parent only with the part of its experience that it does not keep for itself.
-    for j in nested:
-        codes, span = first_codes(blocks[j]), spans[j]
-        kept = kept / pick(1 + sum_by(codes, fit.information * kept) / ridge[span], codes)
-        eta, counted[span] = eta - pick(fit.model.beta[span], codes), 0
-    codes, span = first_codes(blocks[index]).astype(np.intp), spans[index]
-    gram = fit.model.design.gram(fit.information * kept) if nested else fit.gram
-    information, volume = gram.diagonal()[span], sum_by(codes, rows.volume)
-    weight = rows.volume * kept if nested else rows.volume
-    total = sum_by(codes, weight) if nested else volume
+    for child, at in children:
+        codes = cell_codes(child, data)
+        information = (codes & (fit.information & passed).map(np.multiply)).reduce(partial(sum_by, size=len(child)))
+        passed = (passed & codes.map((1 + information / penalty.diagonal[at]).take)).map(np.divide)
+        eta, counted[at] = (eta & codes.map(beta[at].take)).map(np.subtract), 0
+    if children:
+        gram = gram_of(fit.mean.design, (fit.information & passed).map(np.multiply))
+    effects, size = beta[span], len(cells)
 
-    def average(rates: Array) -> Array:
-        return sum_by(codes, weight * rates) / total
+    def sums(rows: Rows, levels: Codes, own: Array, share: Array) -> Array:
+        weight, rates = rows.volume * share, (rows.rate, link.rate(NUMPY, own - effects[levels]), link.rate(NUMPY, own))
+        return np.array([sum_by(levels, x, size) for x in (rows.volume, weight, *(weight * rate for rate in rates))])
 
-    estimate = average(link.rate(NUMPY, eta) if nested else fit.mu)
-    complement = average(link.rate(NUMPY, eta - pick(fit.model.beta[span], codes)))
-    cells = fit.predictor.terms[index].cells
-    assert cells is not None
-    z = np.where(ridge[span] > 1e100, 0, information / (information + ridge[span]))
-    table = level_table(level_names(cells), volume, average(rows.rate), complement, z, estimate, np.nan * z)
-    sums = gram.rows(np.arange(span.start, span.stop))
-    return LevelReport(
-        table, sparse.diags_array(link.slope(estimate) / information) @ sums @ sparse.diags_array(counted)
-    )
+    volume, total, *totals = (fit.book.rows & cell_codes(cells, data) & eta & passed).reduce(sums)
+    (observed, complement, estimate), information = totals / total, gram.diagonal()[span]
+    z = np.where(penalty.pinned[span], 0, information / (information + penalty.diagonal[span]))
+    averages = sparse.diags_array(link.slope(estimate) / information) @ gram.rows(np.arange(span.start, span.stop))
+    table = level_table(level_names(cells), volume, observed, complement, z, estimate, np.nan * z)
+    return LevelReport(table, averages @ sparse.diags_array(counted))

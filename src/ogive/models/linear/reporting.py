@@ -1,29 +1,68 @@
-"""The parts of a GLM's summary."""
+"""What a GLM reports about its fit."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from ogive.arrays import Array, Codes
-from ogive.families import Link
-from ogive.terms.predictor import LinearPredictor
+from ogive.arrays import Array
+from ogive.families import DISPERSION, Family, Link, Support
+from ogive.predictors import Regression
+from ogive.predictors.additive import Additive
+from ogive.terms.block import Matrix
+from ogive.terms.model_matrix import ModelMatrix
 from ogive.terms.units import to_user_units
 
-if TYPE_CHECKING:
-    from ogive.models.linear.glm import GLM
+
+@dataclass(frozen=True)
+class LevelReport:
+    """A credibility table whose standard errors are worked out when they are asked for."""
+
+    table: pd.DataFrame
+    #: Each level's average row of the model matrix, times the slope of the inverse link.
+    gradients: Matrix
 
 
-def coefficient_table(
-    predictor: LinearPredictor, beta: Array, errors: Array, aliased: Codes, freedom: float, link: Link
-) -> pd.DataFrame:
-    estimates, errors, shown = to_user_units(predictor) @ beta, errors.copy(), np.ones(len(beta), dtype=bool)
+@dataclass(frozen=True)
+class Statistics:
+    #: The rows, residual_df, ml_dispersion, pearson_dispersion, actual_over_expected, deviance, log_likelihood and aic.
+    figures: Mapping[str, float]
+    #: The effective degrees of freedom under each penalty.
+    edf: Mapping[str, float]
+    levels: Mapping[str, LevelReport]
+    dispersion_is_given: bool
+    #: What `path` needs. It holds the rows, so it is not pickled, copied or saved.
+    tuner: Any = field(default=None, compare=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"tuner": None}
+
+
+@dataclass(frozen=True)
+class Approximation:
+    """A surrogate's report: how far its rates are from those of the model that it imitates."""
+
+    errors: Mapping[str, float]
+
+
+def path_table(matrix: ModelMatrix, betas: Array, **columns: Array) -> pd.DataFrame:
+    """A row per point of a path: the given columns, then the coefficients."""
+    values = np.column_stack([*columns.values(), (to_user_units(matrix) @ betas.T).T])
+    return pd.DataFrame(values, columns=[*columns, *matrix.names()])
+
+
+def coefficient_table(mean: Additive, freedom: float, link: Link) -> pd.DataFrame:
+    units, shown = to_user_units(mean.matrix), np.ones(mean.matrix.width, dtype=bool)
+    estimates = units @ mean.coefficients
+    errors = np.nan * estimates if mean.posterior is None else np.sqrt(mean.posterior.variances(units))
     tested = shown.copy()
-    shown[aliased] = False
-    for shrinkage, columns in predictor.penalised().items():
+    shown[mean.aliased] = False
+    for shrinkage, columns in mean.matrix.penalised().items():
         # A spline's wiggles mean nothing one by one, and a lasso's estimates have no valid standard error.
-        shown[columns] &= shrinkage.kind != "smooth"
+        shown[columns] &= shrinkage.shrinks_all
         tested[columns] = False
         if shrinkage.l1_ratio:
             errors[columns] = np.nan
@@ -40,40 +79,47 @@ def coefficient_table(
         if not link.has_units:
             table["relativity"] = np.exp(estimates)
             table |= {f"relativity_{end}": np.exp(table[end]) for end in ("lower", "upper")}
-    return pd.DataFrame(table, predictor.names())[shown]
+    return pd.DataFrame(table, mean.matrix.names())[shown]
 
 
-def summary_lines(model: "GLM", figures: dict[str, float]) -> list[str]:
-    family = model.family_
+def aliased_names(mean: Additive) -> list[str]:
+    return [str(name) for name in np.array(mean.matrix.names(), dtype=object)[mean.aliased]]
+
+
+def family_line(family: Family) -> str:
     shape = "".join(f", {name} {value:.6g}" for name, value in family.shape.items())
+    return f"Family {family.name}{shape}; {family.link.name} link"
+
+
+def summary_lines(fitted: Regression, mean: Additive, report: Statistics, variances: Mapping[str, float]) -> list[str]:
+    family, figures = fitted.family, report.figures
+    assert mean.posterior is not None
     lines = [
-        f"GLM: {model.formula_}",
-        f"Family {family.name}{shape}; {family.link.name} link; {figures['rows']:,.0f} rows",
+        f"GLM: {fitted.formula.text}",
+        f"{family_line(family)}; {figures['rows']:,.0f} rows",
         f"Deviance {figures['deviance']:.9g} on {figures['residual_df']:,.6g} degrees of freedom; "
         f"log-likelihood {figures['log_likelihood']:.9g}; AIC {figures['aic']:.9g}",
     ]
     pearson = f"Pearson {figures['pearson_dispersion']:.6g}"
-    if family.scaled:
-        own = "given" if isinstance(model.dispersion, int | float) else "maximum likelihood"
-        used = "by formula" if model.dispersion_coef_ is not None else f"{model.dispersion_:.6g}"
+    if family.dispersion_is_scale:
+        own = "given" if report.dispersion_is_given else "maximum likelihood"
+        used = "by formula" if DISPERSION in fitted.predictors else f"{family.dispersion:.6g}"
         lines.append(f"Dispersion: {own} {figures['ml_dispersion']:.6g}, {pearson}; in predictions, {used}")
     else:
         lines.append(f"Dispersion: {pearson}, which is near 1 if the family's variance is right")
-    if not family.real:
+    if family.support is not Support.REAL:
         lines.append(f"Actual over expected {figures['actual_over_expected']:.4f}")
-    bases = {
-        f"{factor.variable.label}[{factor.levels[factor.base]}]": None
-        for term in model._predictor.terms
-        if term.cells is not None and not term.kept.all()
-        for factor in term.cells.factors
-    }
-    lines += [f"Base levels: {', '.join(bases)}"] * bool(bases)
-    lines += [f"Dropped as aliased: {', '.join(model.aliased_)}"] * bool(model.aliased_)
-    for name, lam in model.lam_.items():
-        variance = model.variances_.get(name)
+    contrasted = [term.cells for term in mean.matrix.terms if term.cells is not None and not term.kept.all()]
+    bases = [f"{own.variable.label}[{own.levels[own.base]}]" for cells in contrasted for own in cells.factors]
+    if bases:
+        lines.append(f"Base levels: {', '.join(dict.fromkeys(bases))}")
+    if len(mean.aliased):
+        lines.append(f"Dropped as aliased: {', '.join(aliased_names(mean))}")
+    for name, lam in mean.posterior.strengths.items():
+        variance = variances.get(name)
         if variance == 0:
             lines.append(f"{name}: variance 0, so every Z is 0 and each level gets its complement")
         else:
             strength = f"lam {lam:.4g}" if variance is None else f"standard deviation {variance**0.5:.6g}"
-            lines.append(f"{name}: {strength}; {model.edf_[name]:.1f} penalised degrees of freedom")
+            lines.append(f"{name}: {strength}; {report.edf[name]:.1f} penalised degrees of freedom")
     return lines

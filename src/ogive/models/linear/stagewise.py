@@ -1,24 +1,40 @@
 """Componentwise boosting: many small steps, each in the one direction that helps most."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import NUMPY, Codes, Mask, floats
-from ogive.data.rows import read_complete
+from ogive.arrays import Codes, Mask, floats
+from ogive.data.outcomes import Outcomes
+from ogive.data.rows import Rows, read_complete
+from ogive.data.table import Dataset, Table
 from ogive.errors import DataError
-from ogive.families import Family
+from ogive.families import MEAN
 from ogive.models.balance import balancing_shift, starting_intercept
-from ogive.models.base import Model, Sample
+from ogive.models.base import FormulaLearner, Learnt
+from ogive.models.estimates import Estimate
 from ogive.models.folds import validation_mask
-from ogive.models.linear.additive import Additive, path_table
 from ogive.models.linear.half_claims import free_groupings, warn_of_half_claims, with_half_claims
-from ogive.solvers.loss import Deviance
-from ogive.terms.census import Census
-from ogive.terms.predictor import LinearPredictor
+from ogive.models.linear.reporting import path_table
+from ogive.models.sample import Sample
+from ogive.predictors.additive import Additive
+from ogive.solvers.loss import Deviance, rates
+from ogive.sources import InMemory
+from ogive.terms.model_matrix import ModelMatrix
+from ogive.terms.volumes import Volumes
 from ogive.threads import single_threaded_blas
 
 
-class Stagewise(Additive):
+@dataclass(frozen=True)
+class Boosting:
+    steps: int
+    deviance: float
+    path: pd.DataFrame
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Stagewise(FormulaLearner):
     """Boosting over the terms of a formula, stopped where held-out deviance is lowest.
 
     Parameters not listed are those of `GLM`.
@@ -45,74 +61,62 @@ class Stagewise(Additive):
     ['step', 'training_error', 'validation_error', 'Intercept']
     """
 
-    def __init__(
-        self,
-        formula: str | None = None,
-        *,
-        family: str | Family | None = None,
-        exposure: str | None = None,
-        weights: str | None = None,
-        offset: str | None = None,
-        base: Model | None = None,
-        by: str = "term",
-        step: float | None = None,
-        steps: int | None = None,
-        validation: float | str = 0.2,
-        random_state: int | None = 0,
-    ) -> None:
-        self._keep(locals())
+    by: str = "term"
+    step: float | None = None
+    steps: int | None = None
+    validation: float | str = 0.2
 
-    by: str
-    step: float | None
-    steps: int | None
-    validation: float | str
+    #: The coefficients, in the units of the columns. The intercept is "Intercept".
+    coef_ = Estimate["pd.Series[float]"](lambda model: model.fitted_.predictors[MEAN].estimates)
+    steps_ = Estimate[int](lambda model: model.learnt.report.steps)
+    deviance_ = Estimate[float](lambda model: model.learnt.report.deviance)
+
+    def _streams(self, data: Dataset) -> bool:
+        return False
 
     def _reserved(self) -> set[str]:
         return {self.validation} if isinstance(self.validation, str) else set()
 
-    def _fit(self, sample: Sample) -> None:
+    def learn(self, sample: Sample) -> Learnt:
         from ogive.solvers.boosting import Booster, boost
         from ogive.solvers.design import Design
 
-        step, rows, family = self._checked_step(sample), sample.rows, sample.family.unfitted()
-        predictor = LinearPredictor.fit(sample.formula, sample.table, rows, contrasts=False)
-        blocks = predictor.blocks(sample.table)
-        design, groupings = Design(blocks), free_groupings(family, predictor, blocks, sample.table)
-        warn_of_half_claims(family, with_half_claims(family, rows, groupings)[1])
-        shrunk = [term.penalised | (not (term.bases and term.penalised.any())) for term in predictor.terms]
-        learners = list(zip(predictor.spans, shrunk, strict=True)) if self.by == "term" else None
-        step *= 1 if learners else Deviance(family, rows).unit
-        if family.coupled:
-            family = family.fit_shape(rows, family.link.rate(NUMPY, rows.offset + starting_intercept(family, rows)))
+        step, whole, family = self._checked_step(sample), sample.book.rows, sample.family.unfitted()
+        (table, rows), matrix = sample.book.in_memory(), ModelMatrix.fit(sample.formula, sample.book, contrasts=False)
+        design, groupings = Design(matrix.blocks(table)), free_groupings(family, matrix, table)
+        warn_of_half_claims(family, with_half_claims(family, whole, groupings)[1])
+        shrunk = [term.penalised | (not (term.bases and term.penalised.any())) for term in matrix.terms]
+        learners = list(zip(matrix.spans, shrunk, strict=True)) if self.by == "term" else None
+        step *= 1 if learners else Deviance(family, whole).unit
+        if family.shape_moves_mean:
+            family = family.fit_shape(
+                Outcomes(whole, rates(family, InMemory(rows.offset + starting_intercept(family, whole))))
+            )
 
         def booster(subset: Codes) -> Booster:
-            nudged = with_half_claims(family, rows.take(subset), [grouping.take(subset) for grouping in groupings])[0]
+            own = [grouping.take(InMemory(subset)) for grouping in groupings]
+            nudged = with_half_claims(family, InMemory(rows.take(subset)), own)[0]
             return Booster(
                 design.take(subset), Deviance(family, nudged), starting_intercept(family, nudged), learners, step
             )
 
         with single_threaded_blas():
-            self.steps_, trace = self.steps, None
-            if self.steps is None:
-                held = self._held_out(sample)
-                checked = np.flatnonzero(held)
-                trace = boost(
-                    booster(np.flatnonzero(~held)), None, (design.take(checked), Deviance(family, rows.take(checked)))
-                )
-                self.steps_ = trace.steps[int(np.argmin(trace.held_out))]
-            final = booster(np.arange(len(rows)))
-            whole = boost(final, self.steps_, None)
-        trace = trace or whole
+            steps, trace = self.steps, None
+            if steps is None:
+                checked = np.flatnonzero(held := self._held_out(table, rows))
+                check = InMemory(design.take(checked)), Deviance(family, InMemory(rows.take(checked)))
+                trace = boost(booster(np.flatnonzero(~held)), None, check)
+                steps = trace.steps[int(np.argmin(trace.held_out))]
+            last = boost(final := booster(np.arange(len(rows))), steps, None)
+        trace = trace or last
         errors = {"training_error": trace.training} | ({"validation_error": trace.held_out} if trace.held_out else {})
         columns = {name: floats(values) for name, values in {"step": trace.steps, **errors}.items()}
-        self._path = path_table(predictor, np.array(trace.betas), **columns)
-        shift = balancing_shift(family, rows, final.point.eta)
-        mu = family.link.rate(NUMPY, final.point.eta + shift)
-        self.family_ = family.fit_shape(rows, mu)
-        self.dispersion_, self.deviance_ = self.family_.dispersion, self.family_.deviance(rows, mu)
-        self._set_coefficients(predictor, final.point.beta)
-        self._shift_intercept(shift)
-        self._census = Census.take(sample.formula, sample.table, rows.volume)
+        shift = balancing_shift(family, whole, final.point.eta)
+        outcomes = Outcomes(whole, rates(family, final.point.eta.map(lambda eta: eta + shift)))
+        family = family.fit_shape(outcomes)
+        mean = Additive(matrix, final.point.beta, Volumes.of(sample.formula, sample.book)).shifted(shift)
+        report = Boosting(steps, outcomes.total(family.deviance), path_table(matrix, np.array(trace.betas), **columns))
+        return Learnt(sample.fitted(family, {MEAN: mean}), report)
 
     def _checked_step(self, sample: Sample) -> float:
         if self.by not in ("term", "coefficient"):
@@ -123,10 +127,7 @@ class Stagewise(Additive):
         if self.steps is not None and (not isinstance(self.steps, int | np.integer) or self.steps < 0):
             raise ValueError(f"steps is a whole number, zero or more, not {self.steps!r}.")
         for term in sample.formula.terms:
-            shrinkage = term.shrinkage
-            if any(v.option("monotone") for v in term.variables) or (
-                shrinkage and {shrinkage.lam, shrinkage.tau} != {None}
-            ):
+            if term.is_monotone or (term.shrinkage and term.shrinkage.has_given_strength):
                 raise ValueError(
                     f"Boosting shrinks by stopping, so {term.label} cannot take lam, tau or monotone. Use GLM."
                 )
@@ -134,16 +135,15 @@ class Stagewise(Additive):
             raise ValueError("Boosting starts from an intercept, so the formula must keep it.")
         return step
 
-    def _held_out(self, sample: Sample) -> Mask:
+    def _held_out(self, table: Table, rows: Rows) -> Mask:
         if isinstance(self.validation, str):
-            held: Mask = read_complete(sample.table, self.validation, 0.0) != 0
+            held: Mask = read_complete(table, self.validation, 0.0) != 0
         else:
-            held = validation_mask(sample.rows, self.validation, self.random_state)
+            held = validation_mask(rows, self.validation, self.random_state)
         if held.all() or not held.any():
             raise DataError("Validation needs some rows held out and some left to train on. Or give steps=.")
         return held
 
     def path(self) -> pd.DataFrame:
         """The coefficients and the mean deviance along the run that chose the number of steps."""
-        self._require_fitted()
-        return self._path.copy()
+        return pd.DataFrame(self.learnt.report.path, copy=True)

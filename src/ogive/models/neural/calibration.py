@@ -8,9 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ogive.arrays import NUMPY, Array, dot, floats
+from ogive.data.outcomes import count_of
 from ogive.data.rows import Rows
-from ogive.models.neural.components import Constants, MixtureHead, Units
-from ogive.quantiles import quantiles
+from ogive.data.weighted import Weighted
+from ogive.families import Support
+from ogive.families.mixture import Constants, MixtureHead, Units
+from ogive.sources import Source
 
 #: The shares of the claims that lie above the layers' edges. An edge needs `_FEWEST` claims above it.
 _EDGES = 0.1 * 3.0 ** -np.arange(8)
@@ -31,17 +34,18 @@ class Prices:
     weights: Array
 
     @classmethod
-    def observed(cls, head: MixtureHead, rows: Rows, atoms: Array) -> "Prices":
-        count, claims = float(rows.repeats.sum()), rows.y > 0
-        mean, edges, above = dot(rows.volume, rows.rate) / count, np.zeros(0), np.zeros(0)
-        if not head.family.real and not head.family.counts and len(head.kinds) > 2:
-            shares = _EDGES[_EDGES * rows.repeats[claims].sum() >= _FEWEST]
-            edges = np.unique(quantiles(rows.y[claims], rows.repeats[claims], 1 - shares))
-            above = floats([rows.repeats[rows.y >= edge].sum() / count for edge in edges[1:]])
-        share = rows.repeats * rows.weights / count
-        costs = np.diff([dot(share, np.minimum(rows.y, edge)) for edge in edges])
+    def observed(cls, head: MixtureHead, rows: Source[Rows], atoms: Array) -> "Prices":
+        count, every = count_of(rows), Weighted(rows.map(lambda own: (own.y, own.repeats)))
+        mean, edges, above = rows.reduce(lambda own: dot(own.volume, own.rate)) / count, np.zeros(0), np.zeros(0)
+        if head.support is Support.POSITIVE and len(head.kinds) > 2:
+            claims = every.where(lambda y: y > 0)
+            edges = np.unique(claims.quantiles(1 - _EDGES[_EDGES * claims.mass >= _FEWEST]))
+            above = every.total(lambda y, repeats: floats([repeats[y >= edge].sum() for edge in edges[1:]])) / count
+        costs = np.diff(
+            rows.reduce(lambda own: floats([dot(own.observations / count, np.minimum(own.y, edge)) for edge in edges]))
+        )
         if head.tied and len(costs):
-            costs *= dot(rows.volume, np.exp(rows.offset)) / count / mean
+            costs *= rows.reduce(lambda own: dot(own.volume, np.exp(own.offset))) / count / mean
         units = Units(1.0, 0.0, 1.0, 1.0, 0.0, tuple(atoms.tolist()))
         weights = np.append(0.0 if head.tied else _MEAN_WEIGHT, _LAYER_WEIGHT * above)
         return cls(head, units, edges, np.append(mean, costs), weights)
@@ -59,4 +63,4 @@ class Prices:
     def errors(self, predicted: Array) -> Array:
         """Relative errors, or differences on the real line, along the last axis."""
         targets = self.targets[: predicted.shape[-1]]
-        return predicted - targets if self.head.family.real else np.log(predicted / targets)
+        return predicted - targets if self.head.support is Support.REAL else np.log(predicted / targets)

@@ -1,14 +1,13 @@
-"""The network itself: a function of one flat vector of weights."""
+"""A network's weights as one flat vector, for training."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from ogive.arrays import Array, Codes, Namespace, Number
-from ogive.models.neural.settings import ACTIVATIONS
+from ogive.arrays import Array
 
+#: The width of each level's embedding.
 EMBEDDING = 4
 
 
@@ -41,28 +40,3 @@ class Layers:
             # With no bias, inputs near zero would leave a ReLU without a gradient.
             biases[:] = 0.1
         return flat
-
-    def activations(
-        self,
-        xp: Namespace,
-        parts: Sequence[Array],
-        pieces: Array,
-        positions: Array,
-        codes: Codes,
-        masks: Sequence[Number],
-    ) -> list[Array]:
-        """The inputs, each hidden layer, and the outputs. `masks` multiply the hidden layers, for dropout."""
-        owner, (start, mean, weight) = pieces[:-3], pieces[-3:]
-        # In place, where the arrays allow it.
-        numbers = positions @ owner
-        numbers -= start
-        numbers = xp.clip(numbers, 0.0, 1.0)
-        numbers -= mean
-        numbers *= weight
-        values = [xp.concatenate([numbers, parts[0][codes].reshape(len(codes), self.slots * EMBEDDING)], axis=1)]
-        for depth, mask in enumerate(masks):
-            hidden = values[-1] @ parts[2 * depth + 1]
-            hidden += parts[2 * depth + 2]
-            hidden = ACTIVATIONS[self.activation](xp, hidden)
-            values.append(hidden if isinstance(mask, float) and mask == 1 else hidden * mask)
-        return [*values, values[-1] @ parts[-2] + parts[-1]]

@@ -1,30 +1,38 @@
 """The mixture density network."""
 
-from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ogive.arrays import NUMPY, Array, Number, dot, floats, moments, sum_by
-from ogive.chunked import is_chunked, kept
-from ogive.data.rows import Rows
+from ogive.arrays import Mask, dot, floats, sum_by
+from ogive.data.book import Book
+from ogive.data.outcomes import gathered
+from ogive.data.rows import Roles, Rows
 from ogive.data.sampling import random_rows
-from ogive.data.table import Table
-from ogive.distributions import Distribution
-from ogive.errors import FitError
-from ogive.families import Family, family_named, likely_family, tweedie
-from ogive.models.base import Model, Sample
+from ogive.data.weighted import moments
+from ogive.errors import DataError, FitError
+from ogive.families import MEAN, Family, Support, family_named, likely_family, tweedie
+from ogive.families.mixture import KINDS, LOMAX, MixtureHead, MixtureLikelihood, Units, family_of
+from ogive.models.base import Learnt
+from ogive.models.estimates import Estimate
 from ogive.models.neural import slabs
 from ogive.models.neural.base import Neural
-from ogive.models.neural.components import FAMILIES, LOMAX, MixtureHead, Parts, Units
-from ogive.models.neural.settings import Training
 from ogive.models.neural.start import Start
-from ogive.threads import ranges, single_threaded_blas, threaded
+from ogive.models.sample import Sample
+from ogive.predictors import Constant, Fitted
+from ogive.predictors.net import Net
+from ogive.sources import Source
+from ogive.threads import single_threaded_blas
 
+#: By default there is a component for each doubling of the claims beyond this many, up to a most for each support.
+_CLAIMS = 25
+_MOST_COMPONENTS, _MOST_FOR_COUNTS = 7, 3
+_USUAL_KINDS = {Support.REAL: "normal", Support.COUNTS: "poisson", Support.SUCCESSES: "binomial"}
 _MOST_ATOMS = 20
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MDN(Neural):
     """A mixture density network: the weights, locations and spreads of a mixture all depend on the inputs.
 
@@ -56,33 +64,12 @@ class MDN(Neural):
     1.0
     """
 
-    def __init__(
-        self,
-        formula: str | None = None,
-        *,
-        components: int | Sequence[str] | None = None,
-        family: str | Family | None = None,
-        tail: bool | None = None,
-        atoms: str | Sequence[float] | None = None,
-        exposure: str | None = None,
-        weights: str | None = None,
-        offset: str | None = None,
-        base: Model | None = None,
-        hidden: int | Sequence[int] = (64, 32),
-        activation: str = "silu",
-        dropout: float = 0.0,
-        l1: float = 0.0,
-        l2: float = 0.0,
-        training: Training | dict[str, Any] | None = None,
-        random_state: int | None = 0,
-    ) -> None:
-        self._keep(locals())
+    components: int | Sequence[str] | None = None
+    tail: bool | None = None
+    atoms: str | Sequence[float] | None = None
 
-    components: int | Sequence[str] | None
-    tail: bool | None
-    atoms: str | Sequence[float] | None
-
-    _has_family_law = False
+    components_ = Estimate[tuple[str, ...]](lambda model: model.fitted_.likelihood.head.kinds)
+    atoms_ = Estimate[tuple[float, ...]](lambda model: model.fitted_.likelihood.units.atoms)
 
     def _listed(self) -> list[str]:
         """The kinds of component that the arguments name."""
@@ -95,127 +82,112 @@ class MDN(Neural):
             raise ValueError("components is a number, or a list of names in place of family.")
         return list(self.components)
 
-    def _choose_family(self, table: Table, rows: Rows) -> Family:
+    def _choose_family(self, book: Book, roles: Roles, base: Fitted | None) -> Family:
         """The family that says which responses are possible, and which deviance judges the mean."""
-        listed, some = self._listed(), kept(np.flatnonzero(rows.informative))
-        table, rows = table.take(some), rows.take(some)
-        if unknown := [name for name in listed if name not in (*FAMILIES, LOMAX)]:
-            raise ValueError(f"Unknown component {unknown[0]!r}. The components are {', '.join(FAMILIES)} and {LOMAX}.")
-        named = [FAMILIES.get(name, FAMILIES["gamma"]) for name in listed]
-        if len({(family.real, family.counts, family.ceiling) for family in named}) > 1:
+        listed = self._listed()
+        if unknown := [name for name in listed if name not in KINDS]:
+            raise ValueError(f"Unknown component {unknown[0]!r}. The components are {', '.join(KINDS)}.")
+        named = [family_of(name) for name in listed]
+        if len({family.support for family in named}) > 1:
             raise ValueError("The components must all be for amounts, for counts, or for the real line.")
-        if named and (named[0].real or named[0].counts or self.family is not None):
-            return family_named("normal") if named[0].real else named[0]
+        if named and (named[0].support is not Support.POSITIVE or self.family is not None):
+            return family_named("normal") if named[0].support is Support.REAL else named[0]
         if not named and self.family is not None:
             return tweedie(1.5) if self.family == "tweedie" else family_named(self.family)
-        if not named and self.base_ is not None:
-            return self.base_.family_
-        name = likely_family(table, self.roles_, rows) if not named else "gamma" if rows.y.all() else "tweedie"
+        if not named and base is not None:
+            return base.family
+        table, rows = book.where((book.rows & self._some(book)).map(_telling)).in_memory()
+        if not len(rows):
+            raise DataError("Every row has zero exposure or zero weight.")
+        name = "gamma" if rows.y.all() else "tweedie"
+        name = name if named else likely_family(table, roles, rows)
         return tweedie(1.5) if name == "tweedie" else family_named(name)
 
-    def _kinds(self, family: Family, rows: Rows) -> tuple[str, ...]:
-        listed = self._listed()
-        if self.components is None or isinstance(self.components, int | np.integer):
-            informative = float(rows.repeats[(rows.y != 0) | family.real].sum())
-            most = 1 if family.ceiling == (rows.exposure * rows.weights).max() else 3 if family.counts else 7
-            count = self.components or int(np.clip(np.log2(informative / 25), 1, most))
-            default = "normal" if family.real else "lognormal" if not family.counts else "poisson"
-            listed = (listed or ["binomial" if family.ceiling < np.inf else default]) * count
-        chosen = self.components is None and not self._listed() and not family.counts
-        if self.tail and family.counts:
-            raise ValueError("A mixture of counts has no tail component. Use negative_binomial components.")
-        heavy = chosen if self.tail is None else self.tail
-        return (*listed, *["student_t" if family.real else LOMAX] * heavy)
+    def _some(self, book: Book) -> Source[Mask]:
+        """Of rows that are not in memory, a sample sets the mixture up. All of them train it, and set its prices."""
+        if book.data.rows_in_memory is None:
+            return random_rows(book.data, slabs.SLAB_ROWS, self.random_state)
+        return book.rows.map(lambda rows: np.ones(len(rows), dtype=bool))
 
-    def _atoms(self, family: Family, rows: Rows) -> tuple[float, ...]:
+    def _kinds(self, support: Support, rows: Rows) -> tuple[str, ...]:
+        listed = self._listed()
+        if self.tail and support.is_count:
+            raise ValueError("A mixture of counts has no tail component. Use negative_binomial components.")
+        has_tail = self.components is None and not listed and not support.is_count if self.tail is None else self.tail
+        if self.components is None or isinstance(self.components, int | np.integer):
+            most = _MOST_FOR_COUNTS if support.is_count else _MOST_COMPONENTS
+            if support is Support.SUCCESSES and (rows.exposure * rows.weights).max() == 1:
+                # A mixture of single trials is a single trial.
+                most = 1
+            count = self.components or int(
+                np.clip(np.log2(rows.repeats[support.claims(rows.y)].sum() / _CLAIMS), 1, most)
+            )
+            listed = (listed or [_USUAL_KINDS.get(support, "lognormal")]) * count
+        return (*listed, "student_t" if support is Support.REAL else LOMAX) if has_tail else tuple(listed)
+
+    def _atoms(self, support: Support, roles: Roles, rows: Rows) -> tuple[float, ...]:
         if self.atoms is None:
             return ()
-        if family.counts or self.roles_.exposure is not None or (family.has_zero and self.roles_.weights is not None):
+        if support.is_count or roles.exposure is not None or (support.has_zero and roles.weights is not None):
             raise ValueError("Atoms are fixed amounts of single claims, so they do not go with counts or exposure.")
         values, codes = np.unique(rows.y, return_inverse=True)
         if isinstance(self.atoms, str) and self.atoms == "auto":
-            counts = sum_by(codes, rows.repeats) * ((values != 0) | family.real)
+            counts = sum_by(codes, rows.repeats) * support.claims(values)
             common = np.argsort(-counts, kind="stable")[: min(_MOST_ATOMS, len(values) - 2)]
             atoms = np.sort(values[common[counts[common] >= max(5, 0.001 * counts.sum())]])
         elif isinstance(self.atoms, str):
             raise ValueError(f"atoms is 'auto' or a list of amounts, not {self.atoms!r}.")
         else:
             atoms = np.unique(floats(self.atoms))
-        atoms = atoms[(atoms != 0) | family.real]
-        if not (np.isfinite(atoms) & ((atoms > 0) | family.real)).all():
+        atoms = atoms[support.claims(atoms)]
+        if not support.admits(atoms).all():
             raise ValueError("Atoms must be finite and, for amounts, not negative.")
-        if np.isin(values, [*atoms, *[0] * family.has_zero]).all():
+        if np.isin(values[support.claims(values)], atoms).all():
             raise FitError("Every response is an atom, which leaves nothing for the components.")
         return tuple(atoms.tolist())
 
-    def _fit(self, sample: Sample) -> None:
-        family, rows = sample.family, sample.rows
-        if family.link != type(family)().link or (family.ceiling < np.inf and self.base_ is not None):
+    def learn(self, sample: Sample) -> Learnt:
+        family, support, is_tied = sample.family, sample.family.support, sample.base is not None
+        if family.link != type(family)().link or (support is Support.SUCCESSES and is_tied):
             raise ValueError(
                 "An MDN cannot hold its mean to a binomial base, or to one with an unusual link. Use CANN."
             )
-        # Of chunked rows, a sample sets the mixture up. All of them train it, and set its prices.
-        some = kept(random_rows(rows, slabs.SLAB_ROWS, self.random_state)) if is_chunked(rows) else slice(None)
-        few = rows.take(some).in_memory()
-        self.components_, self.atoms_ = self._kinds(family, few), self._atoms(family, few)
-        self._head = head = MixtureHead(
-            self.components_, len(self.atoms_), family.has_zero and not family.counts, self.base_ is not None
+        some = self._some(sample.book)
+        few = gathered((sample.book.rows & some).map(Rows.take))
+        kinds, atoms = self._kinds(support, few), self._atoms(support, sample.roles, few)
+        head, units = (
+            MixtureHead(kinds, len(atoms), support is Support.TOTALS, is_tied),
+            _units(support, few, atoms, is_tied),
         )
-        self._units = units = self._choose_units(family, few)
-        standard = rows.but(
-            y=(rows.y - units.centre * rows.exposure) / units.y,
-            exposure=rows.exposure / units.exposure,
-            weights=rows.weights / units.weights,
-            offset=self._standard_offset(rows.offset),
-        )
-        start = Start(head, standard, some, (floats(self.atoms_) - units.centre) / units.y)
+        standard = sample.book.rows.map(lambda rows: units.standardised(rows, support))
+        start = Start(head, standard, some, (floats(atoms) - units.centre) / units.y)
         with single_threaded_blas():
-            outputs, _ = self._train(sample, standard, head, head.outputs, start.fit().packed())
-            self._constants = start.balanced(outputs)
+            perceptron, epochs, outputs, _ = self._train(sample, standard, head, head.outputs, start.fit().packed())
+            constants, blank = start.balanced(outputs), outputs.map(np.zeros_like)
             # A few held-out rows can favour an epoch that is worse, over all the rows, than the start.
-            if not start.log_likelihood(self._constants, outputs) >= start.log_likelihood(start.constants, 0 * outputs):
-                self._weights, self.best_epoch_ = 0 * self._weights, 0
-                self._constants = start.balanced(0 * outputs)
+            if not start.log_likelihood(constants, outputs) >= start.log_likelihood(start.constants, blank):
+                perceptron = replace(perceptron, parts=tuple(0 * part for part in perceptron.parts))
+                epochs, constants = replace(epochs, best=0), start.balanced(blank)
+        predictors = {MEAN: Constant(0.0), "mixture": Net(perceptron, None)}
+        return Learnt(sample.fitted(family, predictors, MixtureLikelihood(head, units, constants)), epochs)
 
-    def _choose_units(self, family: Family, rows: Rows) -> Units:
-        exposure = 1.0 if family.ceiling < np.inf else float(rows.exposure.mean())
-        weights = 1.0 if family.counts else float(np.median(rows.weights))
-        offset = dot(rows.volume, rows.offset) / float(rows.volume.sum())
-        if family.real:
-            centre, sd = moments(rows.rate - rows.offset, rows.volume)
-            return Units(
-                (sd or 1.0) * exposure, offset + centre * (self.base_ is None), exposure, weights, offset, self.atoms_
-            )
-        scale = 1.0 if family.counts else float(np.median(rows.y[rows.y > 0]))
-        # With a base, the standardised offset is the log of the standardised mean itself.
-        offset = offset if self.base_ is None else float(np.log(scale / exposure))
-        return Units(scale, 0.0, exposure, weights, offset, self.atoms_)
 
-    def _standard_offset(self, offset: Array) -> Array:
-        units = self._units
-        return (offset - units.offset) * (units.exposure / units.y if self.family_.real else 1.0)
+def _telling(rows: Rows, some: Mask) -> Mask:
+    """Those of `some` rows that have volume, and the extremes, which may rule a family out."""
+    known, marked = np.flatnonzero(rows.informative), some & rows.informative
+    if len(known):
+        rates = rows.take(known).rate
+        marked[known[[rates.argmin(), rates.argmax()]]] = True
+    return marked
 
-    def _parts(self, table: Table) -> Parts:
-        (positions, codes), offset = self._encoder.read(table), self._standard_offset(self._start(table))
 
-        def run(rows: slice) -> Parts:
-            return self._head.parts(NUMPY, self._forward(positions[rows], codes[rows]), offset[rows], self._constants)
-
-        with single_threaded_blas():
-            runs = threaded(run, ranges(0, len(table), 4096))
-        return Parts._make(
-            np.concatenate(own, axis=-1) if np.ndim(own[0]) else own[0] for own in zip(*runs, strict=True)
-        )
-
-    def _kind_of_law(self) -> str:
-        counts = Counter([*self.components_, *["atom"] * len(self.atoms_)])
-        return "a mixture of " + ", ".join(f"{count} {kind}" for kind, count in counts.items())
-
-    def _rescale(self, ratio: float) -> None:
-        self._constants = self._constants._replace(locations=self._constants.locations + np.log(ratio))
-
-    def _raw_rate(self, table: Table) -> Array:
-        return self._parts(table).rate * self._units.y / self._units.exposure + self._units.centre
-
-    def _law(self, table: Table, exposure: Array, weights: Number) -> Distribution:
-        return self._head.law(self._parts(table), exposure, weights, self._units)
+def _units(support: Support, rows: Rows, atoms: tuple[float, ...], is_tied: bool) -> Units:
+    exposure = 1.0 if support is Support.SUCCESSES else float(rows.exposure.mean())
+    weights = 1.0 if support.is_count else float(np.median(rows.weights))
+    offset = dot(rows.volume, rows.offset) / float(rows.volume.sum())
+    if support is Support.REAL:
+        centre, sd = moments(rows.rate - rows.offset, rows.volume)
+        return Units((sd or 1.0) * exposure, offset if is_tied else offset + centre, exposure, weights, offset, atoms)
+    scale = 1.0 if support.is_count else float(np.median(rows.y[rows.y > 0]))
+    # With a base, the standardised offset is the log of the standardised mean itself.
+    return Units(scale, 0.0, exposure, weights, float(np.log(scale / exposure)) if is_tied else offset, atoms)

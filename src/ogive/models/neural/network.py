@@ -6,23 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from ogive.arrays import NUMPY, Array, Mask, Namespace, Number
-from ogive.chunked import each, kept
+from ogive.arrays import NUMPY, Array, Namespace
+from ogive.data.outcomes import Outcomes
 from ogive.data.rows import Rows
-from ogive.data.table import Table
-from ogive.families import Family
+from ogive.families import DISPERSION, MEAN, Family
 from ogive.models.balance import balancing_shift, standardised, starting_intercept
-from ogive.models.base import Model, Sample
-from ogive.models.neural.base import Neural
+from ogive.models.base import Learnt, Model
+from ogive.models.neural.base import Neural, Trained
 from ogive.models.neural.settings import Training, as_training
+from ogive.models.sample import Sample
+from ogive.predictors import Constant, Predictor, Regression, Sum
+from ogive.predictors.net import Net, bounded
+from ogive.solvers.loss import rates
+from ogive.sources import Source
+
+#: How far a network may move the mean's predictor, if that has no units, and the log dispersion. Both keep float32
+#: from overflowing, and neither binds on real books.
+_MEAN_BOUND, _DISPERSION_BOUND = 15.0, 8.0
 
 
-def _dispersion_ratio(xp: Namespace, output: Array) -> Array:
-    return xp.exp(8 * xp.tanh(output / 8))
-
-
-def _bounded(xp: Namespace, family: Family, output: Array) -> Array:
-    return output if family.link.has_units else 15 * xp.tanh(output / 15)
+def _mean_bound(family: Family) -> float | None:
+    return None if family.link.has_units else _MEAN_BOUND
 
 
 @dataclass(frozen=True)
@@ -30,19 +34,19 @@ class _Objective:
     #: Its numbers are replaced by the constants: the scale of the loss, then each of `names`.
     family: Family
     names: tuple[str, ...]
-    varying: bool
+    learns_dispersion: bool
 
     def losses(self, xp: Namespace, outputs: Array, rows: Rows, constants: Array) -> Array:
         family = replace(self.family, **{name: constants[1 + i] for i, name in enumerate(self.names)})
-        mu = family.link.rate(xp, rows.offset + _bounded(xp, family, outputs[0]))
-        if self.varying:
-            return -family.log_density(
-                xp, rows, mu, family.dispersion * rows.spread * _dispersion_ratio(xp, outputs[1])
-            )
-        weight = rows.exposure * rows.weights / (rows.spread if family.scaled else 1.0)
+        mu = family.link.rate(xp, rows.offset + bounded(xp, outputs[0], _mean_bound(family)))
+        if self.learns_dispersion:
+            ratio = xp.exp(bounded(xp, outputs[1], _DISPERSION_BOUND))
+            return -family.log_density(xp, rows, mu, family.dispersion * rows.relative_dispersion * ratio)
+        weight = rows.exposure * rows.weights / (rows.relative_dispersion if family.dispersion_is_scale else 1.0)
         return weight * family.unit_deviance(xp, rows, mu) / (2 * constants[:1])
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Network(Neural):
     """A neural network for the mean of one family, and optionally for its dispersion.
 
@@ -72,81 +76,77 @@ class Network(Neural):
     True
     """
 
-    def __init__(
-        self,
-        formula: str | None = None,
-        *,
-        family: str | Family | None = None,
-        exposure: str | None = None,
-        weights: str | None = None,
-        offset: str | None = None,
-        base: Model | None = None,
-        hidden: int | Sequence[int] = (64, 32),
-        activation: str = "silu",
-        dropout: float = 0.0,
-        l1: float = 0.0,
-        l2: float = 0.0,
-        dispersion: str | None = None,
-        training: Training | dict[str, Any] | None = None,
-        random_state: int | None = 0,
-    ) -> None:
-        self._keep(locals())
+    dispersion: str | None = None
 
-    dispersion: str | None
-
-    def _fit(self, sample: Sample) -> None:
-        family, rows = sample.family, sample.rows
-        if self.dispersion not in (None, "network") or (self.dispersion and not family.dispersed):
+    def learn(self, sample: Sample) -> Learnt:
+        family, rows = sample.family, sample.book.rows
+        if self.dispersion not in (None, "network") or (self.dispersion and not family.has_dispersion):
             raise ValueError(f"dispersion is None or, if the family has one, 'network'; not {self.dispersion!r}.")
-        self._inherits = self.base_ is not None and self.family is None and self.base_._has_family_law
-        if self._inherits:
-            rows = rows.but(spread=kept(each(lambda part: self._base_spread(part) * np.ones(len(part)), sample.table)))
-        self._shift = 0.0 if self.base_ is not None else starting_intercept(family, rows)
-        rows = rows.but(offset=rows.offset + self._shift)
-        standard, self._unit = standardised(family, rows)
-        names = ("dispersion", *(name for name in family.shape if hasattr(family, name)))
-
-        mu = family.link.rate(NUMPY, standard.offset)
-        fitted = family.unfitted().fit_shape(standard, mu)
-        scale = fitted.error_scale(standard, mu, float(standard.repeats.sum())) if family.scaled else 1.0
-        # A base that fits perfectly leaves a dispersion too small for float32.
-        constants = np.maximum([scale, *(getattr(fitted, name) for name in names)], 1e-8)
-        objective = _Objective(type(family)(family.link), names, bool(self.dispersion))
-        outputs, held_out = self._train(sample, standard, objective, 1 + objective.varying, constants)
-        if not (self._inherits and as_training(self.training).epochs == 0):
-            outputs = kept(each(np.transpose, outputs))
-            eta = rows.offset + self._unit * _bounded(NUMPY, family, outputs[:, 0])
+        # With no family of its own, it takes over the base's dispersion too.
+        parent = (
+            sample.base
+            if isinstance(sample.base, Regression) and sample.base.has_family_law and self.family is None
+            else None
+        )
+        if parent is not None:
+            relative = sample.book.data.batches().map(parent.relative_dispersion).keep()
+            rows = (rows & relative).map(lambda own, values: own.but(relative_dispersion=values))
+        start = 0.0 if sample.base is not None else starting_intercept(family, rows)
+        rows = rows.map(lambda own: own.but(offset=own.offset + start))
+        standard, unit = standardised(family, rows)
+        trained, shift, bound = self._train_on(sample, standard), 0.0, _mean_bound(family)
+        if parent is None or as_training(self.training).epochs != 0:
+            outputs = trained.outputs.keep()
+            eta = (rows & outputs).map(lambda own, output: own.offset + unit * bounded(NUMPY, output[0], bound))
             shift = balancing_shift(family, rows, eta)
-            self._shift += shift
-            rows = rows.but(spread=rows.spread * _dispersion_ratio(NUMPY, outputs[:, 1])) if objective.varying else rows
-            self.family_ = self._fitted_family(rows, family.link.rate(NUMPY, eta + shift), held_out)
-        self.dispersion_ = self.family_.dispersion
+            if self.dispersion:
+                rows = (rows & outputs).map(_with_learnt_dispersion)
+            outcomes = Outcomes(rows, rates(family, eta.map(lambda own: own + shift)))
+            family = _fitted_family(
+                family, outcomes, trained, None if parent is None else getattr(self.base, "dispersion", None)
+            )
+        predictors: dict[str, Predictor] = {MEAN: Net(trained.perceptron, 0, start + shift, unit, bound)}
+        level, parts = float(np.log(family.dispersion)), []
+        if parent is not None and DISPERSION in parent.predictors:
+            level, parts = level - float(np.log(parent.family.dispersion)), [parent.predictors[DISPERSION]]
+        if self.dispersion:
+            parts.append(Net(trained.perceptron, 1, bound=_DISPERSION_BOUND))
+        if parts:
+            predictors[DISPERSION] = Sum((Constant(level), *parts))
+        return Learnt(sample.fitted(family, predictors), trained.epochs)
 
-    def _fitted_family(self, rows: Rows, mu: Array, held_out: Mask) -> Family:
-        rule = getattr(self.base_, "dispersion", None) if self._inherits else None
-        family = self.family_.fit_shape(rows, mu, hold_dispersion=isinstance(rule, int | float))
-        if rule == "pearson":
-            return family.with_dispersion(family.pearson(rows, mu) / (float(rows.repeats.sum()) - 1))
-        if isinstance(rule, int | float) or not family.scaled or not self.best_epoch_ or not rows.y[held_out].any():
-            return family
-        # Residuals on the rows that trained the network are too small.
-        honest = family.fit_dispersion(rows.take(held_out), mu[held_out])
-        return family.with_dispersion(max(family.dispersion, honest.dispersion))
+    def _train_on(self, sample: Sample, rows: Source[Rows]) -> Trained:
+        family = sample.family
+        outcomes = Outcomes(rows, rates(family, rows.map(lambda own: own.offset)))
+        fitted = family.unfitted().fit_shape(outcomes)
+        names = (DISPERSION, *(name for name in family.shape if hasattr(family, name)))
+        # A base that fits perfectly leaves a dispersion too small for float32.
+        constants = np.maximum(
+            [fitted.error_scale(outcomes, outcomes.count), *(getattr(fitted, name) for name in names)], 1e-8
+        )
+        objective = _Objective(type(family)(family.link), names, bool(self.dispersion))
+        return self._train(sample, rows, objective, 1 + objective.learns_dispersion, constants)
 
-    def _base_spread(self, table: Table) -> Number:
-        assert self.base_ is not None
-        return self.base_._dispersion(table) / self.base_.family_.dispersion
 
-    def _rescale(self, ratio: float) -> None:
-        self._shift += 0.0 if self.family_.link.has_units else float(np.log(ratio))
+def _with_learnt_dispersion(rows: Rows, outputs: Array) -> Rows:
+    return rows.but(
+        relative_dispersion=rows.relative_dispersion * np.exp(bounded(NUMPY, outputs[1], _DISPERSION_BOUND))
+    )
 
-    def _raw_rate(self, table: Table) -> Array:
-        change = self._unit * _bounded(NUMPY, self.family_, self._outputs(table)[0])
-        return self.family_.link.rate(NUMPY, self._start(table) + self._shift + change)
 
-    def _dispersion(self, table: Table) -> Number:
-        dispersion = self.family_.dispersion * (self._base_spread(table) if self._inherits else 1.0)
-        return dispersion * _dispersion_ratio(NUMPY, self._outputs(table)[1]) if self.dispersion else dispersion
+def _fitted_family(family: Family, outcomes: Outcomes, trained: Trained, rule: object) -> Family:
+    """`rule` is the base's `dispersion` argument, where the base's dispersion is taken over."""
+    is_given = isinstance(rule, int | float)
+    family = family.fit_shape(outcomes, hold_dispersion=is_given)
+    if rule == "pearson":
+        return family.with_dispersion(outcomes.total(family.pearson) / (outcomes.count - 1))
+    if is_given or not family.dispersion_is_scale or not trained.epochs.best:
+        return family
+    # Residuals on the rows that trained the network are too small.
+    held_out = outcomes.where(trained.held_out)
+    if not held_out.total(lambda rows, _: np.count_nonzero(rows.y)):
+        return family
+    return family.with_dispersion(max(family.dispersion, family.fit_dispersion(held_out).dispersion))
 
 
 class CANN(Network):
@@ -165,8 +165,6 @@ class CANN(Network):
     >>> bool(np.allclose(untrained.predict(book), glm.predict(book), rtol=1e-14))
     True
     """
-
-    family = exposure = weights = offset = None
 
     def __init__(
         self,

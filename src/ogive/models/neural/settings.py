@@ -1,22 +1,11 @@
 """How a network is shaped and trained."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from ogive.arrays import Array, Namespace
 from ogive.errors import require_whole
-
-ACTIVATIONS: dict[str, Callable[[Namespace, Array], Array]] = {
-    "relu": lambda xp, z: xp.relu(z),
-    "leaky_relu": lambda xp, z: xp.where(z > 0, z, 0.2 * z),
-    "elu": lambda xp, z: xp.where(z > 0, z, xp.expm1(xp.minimum(z, 0.0))),
-    "silu": lambda xp, z: z * xp.sigmoid(z),
-    "gelu": lambda xp, z: z * xp.sigmoid(z * (1.5957691216 + 0.0713548162 * z * z)),
-    "tanh": lambda xp, z: xp.tanh(z),
-}
 
 
 @dataclass(frozen=True)

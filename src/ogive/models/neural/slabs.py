@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ogive.arrays import Array, Codes, Mask
-from ogive.chunked import is_chunked, stream
 from ogive.data.partitions import Scratch
 from ogive.data.rows import Rows
 from ogive.seeds import generator_of
+from ogive.sources import InMemory, Source
 
 #: Chunked rows are dealt at random into slabs of about this many. With fewer, they are all held in memory.
 SLAB_ROWS = 1_000_000
@@ -22,24 +22,24 @@ class Slab:
     codes: Codes
     held_out: Mask
 
-
-def _slab(inputs: tuple[Array, Codes], rows: Rows, held_out: Mask) -> Slab:
-    columns = [*(getattr(rows, field.name)[:, None] for field in fields(Rows)), inputs[0]]
-    return Slab(np.concatenate(columns, axis=1, dtype=np.float32), inputs[1], held_out)
+    @classmethod
+    def of(cls, inputs: tuple[Array, Codes], rows: Rows, held_out: Mask) -> "Slab":
+        columns = [*(getattr(rows, field.name)[:, None] for field in fields(Rows)), inputs[0]]
+        return cls(np.concatenate(columns, axis=1, dtype=np.float32), inputs[1], held_out)
 
 
 class Slabs:
     """A shuffle on disk, so that each slab is a fair sample however the data are sorted. All have the held-out rows."""
 
-    def __init__(self, inputs: tuple[Array, Codes], rows: Rows, held_out: Mask, seed: int | None) -> None:
-        self._only = None if is_chunked(rows) else _slab(inputs, rows, held_out)
+    def __init__(self, batches: Source[Slab], rows: int, seed: int | None) -> None:
+        self._only: Slab | None = None
         #: The number of rows that train in each slab, and then the number held out.
-        self._sizes = (
-            np.bincount(held_out, minlength=2) if self._only else np.zeros(-(-len(rows) // SLAB_ROWS) + 1, int)
-        )
-        if self._only is None:
+        self._sizes = np.zeros(-(-rows // SLAB_ROWS) + 1, int)
+        if isinstance(batches, InMemory):
+            self._only, self._sizes = batches.values[0], np.bincount(batches.values[0].held_out, minlength=2)
+        else:
             self._scratch, generator = Scratch(), generator_of(seed)
-            for chunk in stream(_slab, inputs, rows, held_out):
+            for chunk in batches.stream(lambda own: own):
                 self._deal(chunk, generator)
         self.most, self.held = int(self._sizes[:-1].max()), int(self._sizes[-1])
 

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ogive.arrays import NUMPY, Array, Codes, Mask, dot, floats, moments, sum_by
-from ogive.chunked import stream, total
+from ogive.arrays import NUMPY, Array, Codes, Mask, dot, floats, sum_by
+from ogive.data.outcomes import count_of, gathered
 from ogive.data.rows import Rows
+from ogive.data.weighted import moments, quantiles
 from ogive.errors import FitError
+from ogive.families import Support
+from ogive.families.mixture import LOMAX, Constants, MixtureHead, Parts, family_of
 from ogive.models.neural.calibration import Prices
-from ogive.models.neural.components import LOMAX, SPREAD_FLOOR, Constants, MixtureHead, Parts
-from ogive.quantiles import quantiles
+from ogive.sources import Source
 
 #: A component with fewer rows than this has no covariates of its own, if it is a small part of the whole.
 _RARE = 500
@@ -34,48 +36,52 @@ def condense(rows: Rows, size: int = 500) -> tuple[Codes, Array]:
 
 
 class Start:
-    def __init__(self, head: MixtureHead, whole: Rows, some: Mask | slice, atoms: Array) -> None:
+    def __init__(self, head: MixtureHead, whole: Source[Rows], some: Source[Mask], atoms: Array) -> None:
         """`some` of the `whole` rows are held in memory."""
         self.head, self.whole, self.some = head, whole, some
-        self.all_rows = rows = whole.take(some).in_memory()
+        self.all_rows = rows = gathered((whole & some).map(Rows.take))
         self.picked, self.shares = condense(rows)
-        self.rows, self.count = rows.take(self.picked), float(whole.repeats.sum())
+        self.rows, self.count = rows.take(self.picked), count_of(whole)
         self.constants = self._guess(rows, atoms)
         self.prices = Prices.observed(head, whole, atoms)
         self.size = head.logits + 2 * len(head.kinds)
 
     def _guess(self, rows: Rows, atoms: Array) -> Constants:
         """Components side by side along the quantiles, each as wide as its share of the data."""
-        head, family = self.head, self.head.family
+        head, support, least = self.head, self.head.support, self.head.limits.least_spread
         at_atom = rows.y == atoms[:, None]
         loose = ~at_atom.any(axis=0) & ((rows.y > 0) | (not head.zero))
         part, k, spiky = rows.take(loose), len(head.kinds), False
-        if family.counts:
+        if support.is_count:
             rate = dot(rows.volume, rows.rate) / dot(rows.volume, np.exp(rows.offset))
             z = np.linspace(-1, 1, len(part)) + float(
-                family.link.predictor(np.array(min(rate, 0.999 * family.ceiling)))
+                family_of(head.kinds[0]).link.predictor(np.array(min(rate, 0.999 * support.highest_rate)))
             )
             low, high, widest = z[0] - 12, z[-1] + 12, 3.0
         else:
-            z = part.rate - part.offset if family.real else np.log(part.y * part.weights if head.zero else part.rate)
+            z = (
+                part.rate - part.offset
+                if support is Support.REAL
+                else np.log(part.y * part.weights if head.zero else part.rate)
+            )
             # Fixed settlement amounts ignore the base's mean, so where they are common, spikes are sought in y itself.
             spiky = head.tied and k > 2 and np.unique(z, return_counts=True)[1].max() > max(5, 0.1 * len(z))
-            z = z - (0 if family.real or head.zero or spiky else part.offset)
+            z = z - (0 if support is Support.REAL or head.zero or spiky else part.offset)
             sd = max(moments(z, part.repeats)[1], 0.1)
             low, high = z.min() - 0.5 * sd, z.max() + 0.5 * sd
             widest = (
                 10 * sd
-                if family.real
+                if support is Support.REAL
                 else max(1.5 * sd, 3.0 * ("gamma" in head.kinds or "inverse_gaussian" in head.kinds))
             )
         tails = np.array([kind == LOMAX for kind in head.kinds]) & (set(head.kinds) != {LOMAX})
         tops = np.where(tails, quantiles(z, part.repeats, np.array([0.99]))[0], (z.max() + np.quantile(z, 0.999)) / 2)
         # With components to spare, one starts among the very largest claims.
-        tails[0] |= k > 7 and not family.real and not family.counts
+        tails[0] |= k > 7 and support is Support.POSITIVE
         cuts = quantiles(z, part.repeats, np.linspace(0.02, 0.98, 2 * (k - tails.sum()) + 1))
         locations, widths = tops.copy(), np.full(k, widest / 2)
         locations[~tails], widths[~tails] = cuts[1::2], (cuts[2::2] - cuts[:-1:2]) / 2
-        position = np.log(np.clip(widths, SPREAD_FLOOR, None) / SPREAD_FLOOR) / np.log(widest / SPREAD_FLOOR)
+        position = np.log(np.clip(widths, least, None) / least) / np.log(widest / least)
         shares = np.where(tails, np.where(np.array(head.kinds) == LOMAX, 0.01, 3e-4), 1 / k) * part.repeats.sum()
         logits = np.log(np.concatenate([shares, at_atom @ rows.repeats + 0.5]) / part.repeats.sum())
         if head.zero:
@@ -84,7 +90,7 @@ class Start:
                 logits, np.log(-np.log1p(-chance) * rows.repeats.sum() / dot(rows.volume, np.exp(rows.offset)))
             )
         limits = np.array([low, high, widest, moments(z, part.repeats)[0]])
-        follows = (widths > 2 * SPREAD_FLOOR) | (widths == widths.max()) | (not spiky)
+        follows = (widths > 2 * least) | (widths == widths.max()) | (not spiky)
         values = (logits, locations, special.logit(np.clip(position, 0.05, 0.9)), follows, np.ones(k), atoms, limits)
         return Constants(*(floats(value)[:, None] for value in values))
 
@@ -138,7 +144,7 @@ class Start:
         def average(values: Array, weights: Array) -> Array:
             return sum_by(groups, weights * values) / sum_by(groups, weights)
 
-        logs = not self.head.family.real
+        logs = self.head.support is not Support.REAL
         offset = np.log(average(np.exp(rows.offset), rows.volume)) if logs else average(rows.offset, rows.volume)
         exposure, weights = average(rows.exposure, rows.repeats * rows.weights), average(rows.weights, rows.repeats)
         return Rows(shares, exposure, weights, shares, offset, shares), shares / shares.sum()
@@ -165,27 +171,30 @@ class Start:
         rare = (
             ((shares * seen < _RARE) | (np.array(head.kinds) == LOMAX)[:, None])
             & (shares < 0.1)
-            & (not head.family.counts)
+            & (not head.support.is_count)
         )
-        spikes = (parts.spreads < 1.5 * SPREAD_FLOOR) & (not head.family.counts) & (parts.spreads < parts.spreads.max())
+        spikes = (
+            (parts.spreads < 1.5 * head.limits.least_spread)
+            & (not head.support.is_count)
+            & (parts.spreads < parts.spreads.max())
+        )
         self.constants = start._replace(follows=start.follows if head.tied else floats(~spikes), free=1.0 * ~rare)
         return self.constants
 
-    def balanced(self, outputs: Array) -> Constants:
+    def balanced(self, everywhere: Source[Array]) -> Constants:
         """Training serves the likelihood alone. Move the constants, at least cost in it, until the prices are right."""
         prices, rows, change = self.prices, self.all_rows, np.zeros(self.size)
         if not prices.weights.any():
             return self.constants
-        everywhere, outputs = outputs, np.hstack(list(stream(lambda own, some: own[:, some], outputs, self.some)))
+        outputs = np.hstack(list((everywhere & self.some).stream(lambda own, some: own[:, some])))
         picked = outputs[:, self.picked]
 
         def mean_error(change: Array) -> Array:
             start = self._moved(change[:, None])
-
-            def predicted(own: Array, part: Rows) -> Array:
-                return floats(prices.predicted(start, own, part, False) @ part.repeats)
-
-            return prices.errors(total(predicted, everywhere, self.whole) / self.count)
+            total = (everywhere & self.whole).reduce(
+                lambda own, part: prices.predicted(start, own, part, False) @ part.repeats
+            )
+            return prices.errors(total / self.count)
 
         with np.errstate(all="ignore"):
             information = self._likelihood(change, picked)[2] + np.eye(self.size) * 2 / self.count
@@ -224,15 +233,16 @@ class Start:
                 change -= np.clip(left / max(slope, 0.01), -1, 1) * shift
         return self._moved(change[:, None])
 
-    def log_likelihood(self, constants: Constants, outputs: Array) -> float:
+    def log_likelihood(self, constants: Constants, outputs: Source[Array]) -> float:
+        head = self.head
+
+        def batch(own: Array, rows: Rows) -> float:
+            return dot(
+                rows.repeats, head.log_density(NUMPY, head.parts(NUMPY, own, rows.offset, constants), rows, constants)
+            )
+
         with np.errstate(all="ignore"):
-            return total(_log_likelihood, self.head, constants, outputs, self.whole)
-
-
-def _log_likelihood(head: MixtureHead, constants: Constants, outputs: Array, rows: Rows) -> float:
-    return dot(
-        rows.repeats, head.log_density(NUMPY, head.parts(NUMPY, outputs, rows.offset, constants), rows, constants)
-    )
+            return (outputs & self.whole).reduce(batch)
 
 
 def _descend(

@@ -19,6 +19,7 @@ from ogive.models.neural.layers import Layers
 from ogive.models.neural.namespace import JAX
 from ogive.models.neural.settings import Training
 from ogive.models.neural.slabs import Slabs
+from ogive.predictors.net import activations
 
 _ADAM = optax.scale_by_adam(b2=0.99, eps=1e-7)
 _WARM_UP = 150
@@ -61,7 +62,7 @@ def _epoch(
     @partial(jax.jit, inline=True)
     def loss(parts: Any, batch: Any, codes: Any, masks: Any) -> Any:
         rows = Rows(*(batch[:, j] for j in range(first)))
-        outputs = layers.activations(JAX, parts, pieces, batch[:, first:], codes, masks)[-1]
+        outputs = activations(JAX, layers.activation, parts, pieces, batch[:, first:], codes, masks)[-1]
         return (objective.losses(JAX, outputs.T, rows, constants) * rows.repeats).mean()
 
     # Shuffling all the rows at once is far quicker than gathering each batch.

@@ -1,16 +1,18 @@
 """Boosts the mean, then the log dispersion, each from the family's own derivatives."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ogive.arrays import NUMPY, Array, Codes
+from ogive.data.outcomes import Outcomes
 from ogive.data.rows import Rows
-from ogive.families import Family
+from ogive.families import DISPERSION, MEAN, Family
 from ogive.models.trees.growing import Derivatives, Grower, Grown
-from ogive.solvers.loss import DispersionLoss
 
+#: Boosting stops after this many rounds without a better held-out loss.
 _PATIENCE = 20
 
 
@@ -44,19 +46,17 @@ class Stages:
             before = len(self.boosters[1])
             self._grow(1, self._dispersion)
             # Where the dispersion changes the mean's loss, the two take turns.
-            if len(self.boosters[1]) == before or not self.family.coupled:
+            if len(self.boosters[1]) == before or not self.family.shape_moves_mean:
                 return
             self._reshape()
             self._grow(0, self._mean)
 
     def _reshape(self) -> None:
-        if self.family.dispersed:
-            change, log_spread = self.honest
-            rows, self.mu = (
-                self.rows.but(spread=np.exp(log_spread)),
-                self.family.link.rate(NUMPY, self.rows.offset + change),
-            )
-            self.family = self.family.fit_shape(rows, self.mu)
+        if self.family.has_dispersion:
+            change, log_relative = self.honest
+            rows = self.rows.but(relative_dispersion=np.exp(log_relative))
+            self.mu = self.family.link.rate(NUMPY, self.rows.offset + change)
+            self.family = self.family.fit_shape(Outcomes.of(rows, self.mu))
 
     def _grow(self, parameter: int, grow: Callable[[Grower, Array], Grown]) -> None:
         for grower, added in zip(self.growers, self.added, strict=False):
@@ -67,16 +67,16 @@ class Stages:
                 added[parameter, grower.parts[1]] += grown.held_out
 
     def _mean(self, grower: Grower, added: Array) -> Grown:
-        family, whole = self.family, self.rows.but(offset=self.rows.offset + added[0], spread=np.exp(added[1]))
+        family, whole = (
+            self.family,
+            self.rows.but(offset=self.rows.offset + added[0], relative_dispersion=np.exp(added[1])),
+        )
         if family.lightgbm_objective is not None:
             return grower.native(family.lightgbm_objective, whole, self.rounds, _PATIENCE, **self.constraints)
         # LightGBM's thresholds on curvature then count rows or, for counts and zeros, about claims.
-        information = family.derivatives(whole, whole.offset, expected=True)[2]
-        scale = (
-            1.0
-            if family.counts
-            else float(information.sum()) / float(whole.repeats[(whole.y != 0) | family.real].sum())
-        )
+        information = family.derivatives(whole, whole.offset, expected=True).curvature
+        claims = float(whole.repeats[family.support.claims(whole.y)].sum())
+        scale = 1.0 if family.support.is_count else float(information.sum()) / claims
 
         def on(part: Codes) -> Derivatives:
             rows = whole.take(part)
@@ -91,14 +91,23 @@ class Stages:
 
     def _dispersion(self, grower: Grower, added: Array) -> Grown:
         def on(part: Codes) -> Derivatives:
-            rows, mu, family = self.rows.take(part).but(spread=np.exp(added[1, part])), self.mu[part], self.family
+            rows, mu, family = (
+                self.rows.take(part).but(relative_dispersion=np.exp(added[1, part])),
+                self.mu[part],
+                self.family,
+            )
             # Each part starts from its own level, so that the trees learn only how the dispersion varies.
-            family = family.fit_dispersion(rows, mu) if rows.y.any() and family.scaled else family
-            loss, start = DispersionLoss(family, rows, mu), np.log(family.dispersion) + added[1, part]
-            fisher = loss.derivatives(slice(None), start)[2].sum() / rows.repeats.sum() * rows.repeats
+            family = (
+                family.fit_dispersion(Outcomes.of(rows, mu)) if rows.y.any() and family.dispersion_is_scale else family
+            )
+            loss, start = (
+                partial(family.derivatives_in, DISPERSION, rows, {MEAN: mu}),
+                np.log(family.dispersion) + added[1, part],
+            )
+            fisher = loss(start).curvature.sum() / rows.repeats.sum() * rows.repeats
 
             def derivatives(eta: Array) -> tuple[float, Array, Array]:
-                value, slope, curvature = loss.derivatives(slice(None), start + eta)
+                value, slope, curvature = loss(start + eta)
                 return value, slope, (curvature + fisher) / 2
 
             return derivatives

@@ -10,22 +10,22 @@ import pandas as pd
 from ogive.arrays import Array, floats
 from ogive.data.levels import Level, identity, label, plain
 from ogive.errors import DataError, listing
-from ogive.terms.census import Axis, Census, Columns
+from ogive.terms.volumes import Axis, Columns, Volumes
 
 MOST_ROWS = 1_000_000
 OTHER = "(other)"
 
 
 def table_rows(
-    censuses: Sequence[Census], key: Columns, given: Mapping[str, Sequence[float]], with_other: bool
+    volumes: Sequence[Volumes], key: Columns, given: Mapping[str, Sequence[float]], with_other: bool
 ) -> tuple[pd.DataFrame, Array]:
-    """Every combination of levels that any census has, at every listed number; and the first census's volumes."""
-    axes = {name: _axis([census.axes[name] for census in censuses], given.get(name)) for name in key}
+    """Every combination of levels that any of the volumes has, at every listed number; and the first one's volumes."""
+    axes = {name: _axis([each.axes[name] for each in volumes], given.get(name)) for name in key}
     found = [
         pd.DataFrame(
             {name: _positions(each.axes[name], axes[name])[each.cells[key][0][:, j]] for j, name in enumerate(key)}
         )
-        for each in censuses
+        for each in volumes
     ]
     factors, numbers = ([name for name in key if axes[name].is_number == kind] for kind in (False, True))
     grid = pd.DataFrame(index=[0])
@@ -38,7 +38,7 @@ def table_rows(
         )
     for name in numbers:
         grid = grid.merge(pd.DataFrame({name: np.arange(len(axes[name].values))}), how="cross")
-    totals = pd.Series(censuses[0].cells[key][1]).groupby([found[0][name] for name in factors + numbers]).sum()
+    totals = pd.Series(volumes[0].cells[key][1]).groupby([found[0][name] for name in factors + numbers]).sum()
     at = pd.MultiIndex.from_frame(grid) if len(key) > 1 else pd.Index(grid[key[0]])
     rows: dict[str, Any] = {
         name: pd.Series(np.array([*axes[name].values, OTHER], dtype=object)[grid[name]], dtype=object)

@@ -1,24 +1,32 @@
 """A GLM that imitates a model which has no rating tables of its own."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from ogive.arrays import NUMPY, dot
-from ogive.chunked import filled
-from ogive.data.rows import Roles, read_amount, read_rows
+from ogive.arrays import NUMPY, Array, dot
+from ogive.data.book import Book
+from ogive.data.rows import Rows
 from ogive.data.sampling import sample_rows
+from ogive.data.weighted import quantiles
 from ogive.errors import FormulaError
+from ogive.families import MEAN
 from ogive.models import GLM, Model
 from ogive.models.balance import balancing_shift
-from ogive.quantiles import quantiles
+from ogive.models.base import Learnt
+from ogive.models.linear.reporting import Approximation
+from ogive.predictors import Fitted, Regression
+from ogive.predictors.additive import Additive
+from ogive.sources import InMemory
 from ogive.terms.arithmetic import quoted
 from ogive.terms.automatic import usual_terms
-from ogive.terms.census import Census
+from ogive.terms.factors import Categories
 from ogive.terms.formula import offset_in, split_formula
+from ogive.terms.model_matrix import is_factor
 from ogive.terms.offsets import read_offset
-from ogive.terms.predictor import is_factor
+from ogive.terms.volumes import Volumes
 
 
 def surrogate(model: Model, data: Any, formula: str | None = None) -> GLM:
@@ -35,53 +43,57 @@ def surrogate(model: Model, data: Any, formula: str | None = None) -> GLM:
     >>> bool(surrogate(trees, book).approximation_["explained"] > 0.7)
     True
     """
-    table, family, roles = sample_rows(model._table(data), 1_000_000, 0), model.family_, model.roles_
-    volume = read_amount(table, roles.exposure if roles.exposure in table.names else None)
-    table, volume = table.take(kept := np.flatnonzero(volume)), volume[kept]
-    rate, members = model._rate(table), getattr(model, "members_", [model])
-    terms = [term for member in members for term in member._covariates().terms]
-    eta, offset = family.link.predictor(rate), read_offset(table, roles.offset)
-    if formula is None:
-        variables = [variable for term in terms for variable in term.variables]
-        factors = {
-            variable.column
-            for variable in variables
-            if variable.function == "C" or (is_factor(variable, table) and not variable.function)
-        }
-        chosen = usual_terms(table, filled(table, 1.0), sorted({name for term in terms for name in term.columns}))
-        formula = (
-            " + ".join(f"cred({quoted(name)})" if name in factors else term for name, term in chosen.items()) or "1"
-        )
-    if offset_in(formula) is not None:
+    return surrogate_of(model.fitted_, data, formula)
+
+
+def surrogate_of(fitted: Fitted, data: Any, formula: str | None = None) -> GLM:
+    family, roles = fitted.family, fitted.roles
+    book = Book.by_exposure(sample_rows(fitted.read(data), 1_000_000, 0), roles.exposure)
+    table, rows = (book := book.where(book.rows.map(lambda own: own.informative))).in_memory()
+    rate, offset = fitted.rate(table), read_offset(table, roles)
+    response, right = split_formula(_usual_formula(fitted, book) if formula is None else formula)
+    if offset_in(right) is not None:
         raise FormulaError("A surrogate takes its offset from the model. Leave it out of the formula.")
-    if (response := split_formula(formula)[0]) not in (None, roles.response):
+    if response not in (None, roles.response):
         raise FormulaError(f"The formula's response is '{response}', but the model's is '{roles.response}'.")
     # Least squares on the link scale, weighted as the prices are. The speck of noise leaves a dispersion to estimate.
-    weight = volume * np.abs(family.link.slope(rate))
+    eta, weight = family.link.predictor(rate), rows.volume * np.abs(family.link.slope(rate))
     target = eta + 1e-9 * (1 + abs(eta)) * np.random.default_rng(0).normal(size=len(eta))
     shown = table.with_column("(weight)", pd.Series(weight / weight.mean())).with_column(
         roles.response, pd.Series(target)
     )
-    glm = GLM(f"{quoted(roles.response)} ~ {split_formula(formula)[1]}", weights="(weight)", offset=roles.offset).fit(
-        shown
-    )
-    eta = glm._predictor.times(table, glm._beta) + offset
-    rows = read_rows(shown, Roles(roles.response)).but(y=rate, weights=volume)
-    shift = balancing_shift(family, rows, eta) * glm._predictor.intercept
-    glm._shift_intercept(shift)
-    glm.set_params(family=family.name, link=family.link.name, exposure=roles.exposure, weights=roles.weights)
-    glm.family_, glm.dispersion_, glm.roles_, glm._census = (
-        family,
-        family.dispersion,
-        roles,
-        Census.take(glm._parsed, table, volume),
-    )
-    gap, share = family.link.rate(NUMPY, eta + shift) - rate, volume / volume.sum()
-    errors, spread = abs(gap) / np.maximum(abs(rate), 1e-300), dot(share, (rate - dot(share, rate)) ** 2)
-    glm.approximation_ = {
-        "mean_error": dot(share, errors),
-        "error_95": float(quantiles(errors, share, np.array([0.95]))[0]),
-        "largest_error": float(errors.max()),
-        "explained": 1 - dot(share, gap**2) / spread if spread > 1e-14 * dot(share, rate**2) else 1.0,
+    right += "" if roles.offset_formula is None else f" + offset({roles.offset_formula})"
+    glm = GLM(f"{quoted(roles.response)} ~ {right}", weights="(weight)", offset=roles.offset).fit(shown)
+    squares = cast(Regression, glm.fitted_)
+    mean = cast(Additive, squares.predictors[MEAN])
+    if mean.matrix.intercept:
+        priced = InMemory(Rows.plain(rate).but(weights=rows.volume))
+        mean = mean.shifted(balancing_shift(family, priced, InMemory(mean.predict(table, offset))))
+    # The errors of a fit to predictions say nothing about those of the rates.
+    mean = replace(mean, posterior=None, volumes=Volumes.of(squares.formula, book))
+    imitation = replace(squares, roles=roles, family=family, likelihood=family, predictors={MEAN: mean})
+    report = _approximation(family.link.rate(NUMPY, mean.predict(table, offset)), rate, rows.volume / rows.volume.sum())
+    arguments = {"family": family.name, "link": family.link.name, "exposure": roles.exposure, "weights": roles.weights}
+    return glm.holding(Learnt(imitation, report), **arguments)
+
+
+def _usual_formula(fitted: Fitted, book: Book) -> str:
+    variables = [variable for part in fitted.parts for variable in part.covariates.variables]
+    factors = {
+        own.column for own in variables if own.is_a(Categories) or (is_factor(own, book.data) and not own.function)
     }
-    return glm
+    chosen = usual_terms(book, sorted({name for own in variables for name in own.inputs}))
+    return " + ".join(f"cred({quoted(name)})" if name in factors else term for name, term in chosen.items()) or "1"
+
+
+def _approximation(imitated: Array, rate: Array, share: Array) -> Approximation:
+    gap, variance = imitated - rate, dot(share, (rate - dot(share, rate)) ** 2)
+    errors = abs(gap) / np.maximum(abs(rate), 1e-300)
+    return Approximation(
+        {
+            "mean_error": dot(share, errors),
+            "error_95": float(quantiles(errors, share, np.array([0.95]))[0]),
+            "largest_error": float(errors.max()),
+            "explained": 1 - dot(share, gap**2) / variance if variance > 1e-14 * dot(share, rate**2) else 1.0,
+        }
+    )
