@@ -47,6 +47,8 @@ def test_the_code_in_the_docs_runs_and_its_links_resolve(page, monkeypatch, tmp_
     for language, code in re.findall(r"```(\w*)\n(.*?)```", text, re.DOTALL):
         if language == "python":
             exec(code, names)
+        # The additions in the architecture's page are run in test_architecture.py.
+        if language in ("python", "py"):
             continue
         for program, *arguments in (shlex.split(line, comments=True) for line in code.splitlines()):
             if program == "make":

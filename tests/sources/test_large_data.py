@@ -57,7 +57,6 @@ MODELS = {
         "claims ~ fuel * C(year) + fused(power, lam=1e-3) + s(log(value + 1)) + offset(age / 100)", **COUNTS
     ),
     "by group": og.GLM("size ~ ridge(power)", cv=og.Folds(3, groups="zone")),
-    "tempered": og.TemperatureScaled(og.GLM("claimed ~ age", family="binomial")),
     "trees": og.BoostedTrees("claims ~ age + region", **COUNTS),
 }
 
@@ -116,6 +115,12 @@ def assert_same(model, other):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_streamed_fit_is_the_fit_in_memory(folder, name):
     assert_same(fitted(MODELS[name], folder), fitted(MODELS[name], BOOK))
+
+
+def test_a_streamed_temperature_is_the_one_in_memory(folder):
+    model = og.TemperatureScaled(og.GLM("claimed ~ age", family="binomial").fit(BOOK[:500]))
+    # Its search compares values, so it finds the peak only to the root of their rounding.
+    assert_allclose(fitted(model, folder).predict(BOOK), fitted(model, BOOK).predict(BOOK), 1e-6)
 
 
 @pytest.mark.parametrize("name", ["mixed", "tweedie", "on a base"])
