@@ -53,5 +53,7 @@ heads = " | ".join(f"{rows:,}" for rows in sizes)
 print(f"| Operation | {heads} | Beside | {heads} |\n|---|{'--:|' * len(sizes)}---|{'--:|' * len(sizes)}")
 for operation in (*models.operations(), *distributions.operations(), *commands.operations()):
     if not given.words or any(word in operation.name for word in given.words):
-        ours, peer = map(column, (operation.ours, operation.peer), [sizes] * 2, [operation.most] * 2, MOST_SECONDS)
+        ours, peer = map(
+            column, (operation.ours, operation.peer), [sizes] * 2, [operation.most] * 2, MOST_SECONDS, strict=False
+        )
         print(f"| {operation.name} | {' | '.join(ours)} | {operation.peer_name} | {' | '.join(peer)} |", flush=True)

@@ -1,7 +1,6 @@
 """Whole fits side by side, through joblib: on threads, unless `joblib.parallel_config` names another back end."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import cloudpickle
 from joblib import Parallel, delayed, parallel
@@ -9,13 +8,11 @@ from joblib import Parallel, delayed, parallel
 from ogive.errors import collecting_warnings, warn
 from ogive.threads import as_worker, single_threaded_blas, usable_cores
 
-T = TypeVar("T")
-R = TypeVar("R")
 #: With fewer rows a fit is mostly Python, and threads would only wait for each other.
 _WORTH_THREADS = 2_000
 
 
-def side_by_side(work: Callable[[T], R], items: Sequence[T], rows: int | None) -> list[R]:
+def side_by_side[T, R](work: Callable[[T], R], items: Sequence[T], rows: int | None) -> list[R]:
     """`work` on each item, in order. `rows` are those in memory. With None, each pass is spread already."""
     backend, asked = parallel.get_active_backend(prefer="threads")
     # A forked copy of a process in which JAX has run can hang.
@@ -35,7 +32,7 @@ def side_by_side(work: Callable[[T], R], items: Sequence[T], rows: int | None) -
     return [result for result, _ in done]
 
 
-def _run(work: Callable[[T], R] | bytes, item: T) -> tuple[R, list[str]]:
+def _run[T, R](work: Callable[[T], R] | bytes, item: T) -> tuple[R, list[str]]:
     function = cloudpickle.loads(work) if isinstance(work, bytes) else work
     with as_worker(), collecting_warnings() as messages:
         return function(item), messages

@@ -19,20 +19,20 @@ class Quadratic:
     blocks: tuple[tuple[Codes, Array], ...] = ()
 
     @classmethod
-    def zero(cls, width: int) -> "Quadratic":
+    def zero(cls, width: int) -> Quadratic:
         return cls(np.zeros(width))
 
     @classmethod
-    def on(cls, width: int, columns: Codes, matrix: Array | None = None) -> "Quadratic":
+    def on(cls, width: int, columns: Codes, matrix: Array | None = None) -> Quadratic:
         """A matrix over these columns, by default the identity."""
         if matrix is not None:
             return cls(np.zeros(width), ((columns, matrix),))
         return cls.zero(width).with_ridge(columns, 1.0)
 
-    def __add__(self, other: "Quadratic") -> "Quadratic":
+    def __add__(self, other: Quadratic) -> Quadratic:
         return Quadratic(self.diagonal + other.diagonal, self.blocks + other.blocks)
 
-    def __mul__(self, factor: float) -> "Quadratic":
+    def __mul__(self, factor: float) -> Quadratic:
         return Quadratic(factor * self.diagonal, tuple((columns, factor * own) for columns, own in self.blocks))
 
     def __matmul__(self, beta: Array) -> Array:
@@ -44,7 +44,7 @@ class Quadratic:
     def __call__(self, beta: Array) -> float:
         return dot(self @ beta, beta) / 2
 
-    def equals(self, other: "Quadratic") -> bool:
+    def equals(self, other: Quadratic) -> bool:
         return self is other or (not self.blocks + other.blocks and np.array_equal(self.diagonal, other.diagonal))
 
     @cached_property
@@ -56,13 +56,13 @@ class Quadratic:
         """Of one term's penalty, whose parts share no column."""
         return int(np.count_nonzero(self.diagonal) + sum(np.linalg.matrix_rank(own) for _, own in self.blocks))
 
-    def with_ridge(self, columns: Codes | Mask, values: Array | float) -> "Quadratic":
+    def with_ridge(self, columns: Codes | Mask, values: Array | float) -> Quadratic:
         """With these entries of the diagonal replaced."""
         diagonal = self.diagonal.copy()
         diagonal[columns] = values
         return replace(self, diagonal=diagonal)
 
-    def pinning(self, columns: Codes | Mask) -> "Quadratic":
+    def pinning(self, columns: Codes | Mask) -> Quadratic:
         """With these coefficients held at zero."""
         return self.with_ridge(columns, _PINNING)
 

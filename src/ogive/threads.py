@@ -8,12 +8,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _thread = threading.local()
 
@@ -52,14 +49,14 @@ def usable_cores() -> int:
     return 1 if _in_worker() else cores()
 
 
-def threaded(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def threaded[T, R](work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`work` on each item, in order. Only the outermost call spreads, so threads never outnumber cores."""
     if len(items) < 2 or _in_worker():
         return [work(item) for item in items]
     return list(_pool(os.getpid()).map(work, items))
 
 
-def in_turn(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+def in_turn[T, R](work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """The same, but holding only as many results as there are cores."""
     if len(items) < 2 or _in_worker():
         yield from map(work, items)

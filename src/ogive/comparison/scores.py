@@ -164,7 +164,7 @@ def _gap(column: str, name: str, best: str, scored: Scored) -> Array:
 
 def far_behind(table: pd.DataFrame) -> "pd.Series[bool]":
     """The models whose log score is behind the best by far more than chance, and by enough to matter."""
-    gap: pd.Series[float] = table["log_score"] - table["log_score"].min()
+    gap: "pd.Series[float]" = table["log_score"] - table["log_score"].min()
     matters = min(0.01, 0.02 * abs(float(table["log_score"].min())))
     return gap.gt(4 * table["log_score_se"]) & gap.gt(matters)
 

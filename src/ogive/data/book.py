@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from ogive.data.table import Dataset, Table
 from ogive.data.weighted import Weighted, merged_tallies
 from ogive.sources import InMemory, Source, add
 
-T = TypeVar("T")
 #: How much each row counts.
 Weigh = Callable[[Rows], Array]
 
@@ -29,11 +28,11 @@ class Book:
     rows: Source[Rows]
 
     @classmethod
-    def of(cls, table: Table, rows: Rows) -> "Book":
+    def of(cls, table: Table, rows: Rows) -> Book:
         return cls(table, InMemory(rows))
 
     @classmethod
-    def by_exposure(cls, data: Dataset, exposure: str | None) -> "Book":
+    def by_exposure(cls, data: Dataset, exposure: str | None) -> Book:
         """Rows with no response. Where the data lack the exposure, each counts once."""
         name = exposure if exposure in data.names else None
         rows = data.batches().map(
@@ -49,7 +48,7 @@ class Book:
         """The number of rows, with their repeats."""
         return count_of(self.rows)
 
-    def total(
+    def total[T](
         self,
         function: Callable[[Table, Rows], T],
         numbers: Collection[str] = (),
@@ -79,15 +78,15 @@ class Book:
 
         return self.total(part, [name], merge=merged_tallies)
 
-    def where(self, marked: Source[Mask]) -> "Book":
+    def where(self, marked: Source[Mask]) -> Book:
         some = marked.map(np.flatnonzero).keep()
         return Book(self.data.subset(some), (self.rows & some).map(Rows.take).keep())
 
-    def sample(self, about: int, seed: int | None) -> "Book":
+    def sample(self, about: int, seed: int | None) -> Book:
         """About this many rows at random, or all if there are no more."""
         return self if len(self.data) <= about else self.where(random_rows(self.data, about, seed))
 
-    def with_rows(self, change: Callable[[Rows], Rows]) -> "Book":
+    def with_rows(self, change: Callable[[Rows], Rows]) -> Book:
         return replace(self, rows=self.rows.map(change))
 
 

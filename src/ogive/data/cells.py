@@ -160,7 +160,7 @@ def as_dates(table: Table, name: str, required: bool, day_first: bool | None = N
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
     text = tidy(pd.Series(distinct).astype("string[pyarrow]"))
     given = text.notna().to_numpy()
-    if not required and sum(map(is_spelt_like_a_date, text[given][:20])) <= 0.7 * min(given.sum(), 20):
+    if not required and sum(map(is_spelt_like_a_date, text[given][:20])) <= 0.7 * min(int(given.sum()), 20):
         return None
     dates, doubt, torn = read_dates(text, day_first)
     remedy = "Say which with --dates day-first or --dates month-first, or write them as 2024-01-31."

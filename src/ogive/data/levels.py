@@ -99,7 +99,7 @@ class Factor:
     codes: Codes
     levels: list[Level]
 
-    def take(self, rows: Any) -> "Factor":
+    def take(self, rows: Any) -> Factor:
         codes, used = compact(self.codes[rows], len(self.levels))
         return Factor(codes, [self.levels[i] for i in used])
 

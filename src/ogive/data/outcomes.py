@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from ogive.data.weighted import Weighted
 from ogive.sources import InMemory, Source, add
 from ogive.threads import ranges, threaded
 
-T = TypeVar("T")
 #: So many rows stay in the processor's cache through the steps of a density.
 _RUN = 32_768
 
@@ -25,11 +23,11 @@ class Outcomes:
     mu: Source[Array]
 
     @classmethod
-    def of(cls, rows: Rows, mu: Array) -> "Outcomes":
+    def of(cls, rows: Rows, mu: Array) -> Outcomes:
         """Of rows in memory."""
         return cls(InMemory(rows), InMemory(mu))
 
-    def total(self, function: Callable[[Rows, Array], T]) -> T:
+    def total[T](self, function: Callable[[Rows, Array], T]) -> T:
         """The sum over all rows, of which the function gives some rows' part."""
         state = np.geterr()
 
@@ -45,13 +43,13 @@ class Outcomes:
         """Values and their weights, worked out once."""
         return Weighted((self.rows & self.mu).map(function).keep())
 
-    def where(self, marked: Source[Mask]) -> "Outcomes":
+    def where(self, marked: Source[Mask]) -> Outcomes:
         return Outcomes(
             (self.rows & marked).map(Rows.take).keep(), (self.mu & marked).map(lambda mu, some: mu[some]).keep()
         )
 
     @cached_property
-    def claims(self) -> "Outcomes":
+    def claims(self) -> Outcomes:
         """The rows whose response is positive."""
         return self.where(self.rows.map(lambda rows: rows.y > 0))
 

@@ -88,7 +88,7 @@ class _Columns:
     index: list[str]
 
     @classmethod
-    def of(cls, schemas: list[Any]) -> "_Columns":
+    def of(cls, schemas: list[Any]) -> _Columns:
         fields = defaultdict[str, dict[Any, None]](dict)
         for field in (field for schema in schemas for field in schema):
             fields[field.name][field.type] = None
@@ -117,7 +117,7 @@ class _Columns:
 
 
 def _table_of(
-    columns: _Columns, finish: Finish | None, _: "Scratch | None", pieces: list[_Piece], first: int | None
+    columns: _Columns, finish: Finish | None, _: Scratch | None, pieces: list[_Piece], first: int | None
 ) -> Table:
     """Rows are numbered from `first` or, with none, labelled by their dates. Any scratch folder lasts as long."""
 
@@ -234,7 +234,7 @@ def read_dask(frame: Any) -> ChunkedTable:
         else:
             frames = Chunks.of(workers, parts).map(lambda part: part.compute(scheduler="synchronous")).keep()
         sizes = list(frames.stream(len))
-    except (pyarrow.ArrowException, OSError):
+    except pyarrow.ArrowException, OSError:
         # Dask does not always say which file it could not read.
         for step in frame.expr.walk():
             paths = step.operand("path") if "path" in step._parameters else []  # noqa: SLF001

@@ -41,13 +41,13 @@ class Rows:
     relative_dispersion: Array
 
     @classmethod
-    def plain(cls, y: Array) -> "Rows":
+    def plain(cls, y: Array) -> Rows:
         """Single observations, each over one unit of exposure."""
         one = constant(len(y), 1.0)
         return cls(y, one, one, one, constant(len(y), 0.0), one)
 
     @classmethod
-    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+    def joined(cls, parts: Sequence[Rows]) -> Rows:
         if len(parts) == 1:
             return parts[0]
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
@@ -77,7 +77,7 @@ class Rows:
     def informative(self) -> Mask:
         return self.volume > 0
 
-    def take(self, rows: Any) -> "Rows":
+    def take(self, rows: Any) -> Rows:
         part = Rows(*(_take(getattr(self, field.name), rows) for field in fields(self)))
         if isinstance(rows, slice):
             part.__dict__.update(
@@ -85,12 +85,12 @@ class Rows:
             )
         return part
 
-    def collapsed(self) -> "Rows":
+    def collapsed(self) -> Rows:
         """With each constant column as one value, so that a density's costly terms in it are worked out once."""
         names = [name for name in ("exposure", "weights", "relative_dispersion") if is_constant(getattr(self, name))]
         return self.but(**{name: getattr(self, name)[:1] for name in names})
 
-    def but(self, **changes: Array) -> "Rows":
+    def but(self, **changes: Array) -> Rows:
         return replace(self, **changes)
 
 

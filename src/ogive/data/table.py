@@ -25,11 +25,11 @@ class Views(NamedTuple):
     """A file's columns in other forms than the types that they were given."""
 
     #: The cells as the file has them.
-    written: "Table"
+    written: Table
     #: The same, for a format that has types.
-    stored: "Table"
+    stored: Table
     #: As factors. The code 1.10 is not the number 1.1.
-    levels: "Table"
+    levels: Table
 
 
 class Dataset(ABC):
@@ -45,7 +45,7 @@ class Dataset(ABC):
     def __len__(self) -> int: ...
 
     @abstractmethod
-    def batches(self, numbers: Collection[str] = (), factors: Collection[str] = ()) -> "Source[Table]":
+    def batches(self, numbers: Collection[str] = (), factors: Collection[str] = ()) -> Source[Table]:
         """The columns that are named are read once for all passes, and a factor's codes are among its `levels`."""
 
     @abstractmethod
@@ -53,7 +53,7 @@ class Dataset(ABC):
         """0, 1, 2, ... along the rows."""
 
     @abstractmethod
-    def in_memory(self) -> "Table": ...
+    def in_memory(self) -> Table: ...
 
     @abstractmethod
     def dtype(self, name: str) -> Any: ...
@@ -70,22 +70,22 @@ class Dataset(ABC):
         """A number's distinct values in order, with NaN last, or None if there are more than `most`."""
 
     @abstractmethod
-    def subset(self, rows: Source[Codes]) -> "Dataset":
+    def subset(self, rows: Source[Codes]) -> Dataset:
         """The rows at these positions within each batch."""
 
     @abstractmethod
-    def changed(self, names: Sequence[str], change: Callable[["Table"], "Table"]) -> "Dataset":
+    def changed(self, names: Sequence[str], change: Callable[[Table], Table]) -> Dataset:
         """The same rows, with the columns `names` that `change` gives each batch."""
 
-    def computing(self, name: str, values: Callable[["Table"], Array]) -> "Dataset":
+    def computing(self, name: str, values: Callable[[Table], Array]) -> Dataset:
         """With a column that is worked out from the others."""
         names = list(dict.fromkeys([*self.names, name]))
         return self.changed(names, lambda part: part.with_column(name, pd.Series(values(part), copy=False)))
 
-    def without(self, names: Collection[str]) -> "Dataset":
+    def without(self, names: Collection[str]) -> Dataset:
         return self.changed([name for name in self.names if name not in names], lambda part: part.without(names))
 
-    def with_aliases(self, aliases: Mapping[str, str]) -> "Dataset":
+    def with_aliases(self, aliases: Mapping[str, str]) -> Dataset:
         """With some columns also under other names."""
         return self.changed([*self.names, *aliases], lambda part: part.with_aliases(aliases))
 
@@ -132,14 +132,14 @@ class Table(Dataset):
         #: For a chunk of larger data, where it comes from.
         self.origin = ""
         self._raw: Mapping[str, Callable[[], Any]] = {}
-        self._columns: dict[str, pd.Series[Any]] = {}
+        self._columns: dict[str, "pd.Series[Any]"] = {}
         self._numbers: dict[str, Array] = {}
         self._inferred: dict[str, str] = {}
         self._factors: dict[str, Factor] = {}
         self._distinct: dict[str, tuple[Codes, Array]] = {}
 
     @classmethod
-    def of(cls, frame: pd.DataFrame) -> "Table":
+    def of(cls, frame: pd.DataFrame) -> Table:
         keys = {key if isinstance(key, str) else f"x{key}": key for key in frame.columns}
         if len(keys) < frame.shape[1]:
             repeated = [name for name, count in Counter(map(str, frame.columns)).items() if count > 1]
@@ -147,7 +147,7 @@ class Table(Dataset):
         return cls(list(keys), lambda name: frame[keys[name]], frame.index)
 
     @classmethod
-    def computed(cls, columns: Mapping[str, Callable[[], Any]], rows: int) -> "Table":
+    def computed(cls, columns: Mapping[str, Callable[[], Any]], rows: int) -> Table:
         """Columns of ogive's own making, whose numbers need no checks."""
         table = cls(list(columns), lambda name: pd.Series(columns[name](), copy=False), pd.RangeIndex(rows))
         table._raw, table.is_trusted = columns, True
@@ -179,29 +179,29 @@ class Table(Dataset):
     def dtype(self, name: str) -> Any:
         return self.column(name).dtype
 
-    def batches(self, numbers: Collection[str] = (), factors: Collection[str] = ()) -> "Source[Table]":
+    def batches(self, numbers: Collection[str] = (), factors: Collection[str] = ()) -> Source[Table]:
         return InMemory(self)
 
     def positions(self) -> Source[Codes]:
         return InMemory(np.arange(len(self)))
 
-    def in_memory(self) -> "Table":
+    def in_memory(self) -> Table:
         return self
 
     @property
     def rows_in_memory(self) -> int:
         return len(self)
 
-    def subset(self, rows: Source[Codes]) -> "Table":
+    def subset(self, rows: Source[Codes]) -> Table:
         return rows.reduce(self.take)
 
-    def changed(self, names: Sequence[str], change: Callable[["Table"], "Table"]) -> "Table":
+    def changed(self, names: Sequence[str], change: Callable[[Table], Table]) -> Table:
         return change(self)
 
     def levels(self, name: str) -> list[Level]:
         return self.factor(name).levels
 
-    def knowing(self, numbers: Mapping[str, Array], factors: Mapping[str, Factor]) -> "Table":
+    def knowing(self, numbers: Mapping[str, Array], factors: Mapping[str, Factor]) -> Table:
         """Spares a new table reading columns that have been read before."""
         self._numbers |= numbers
         self._factors |= factors
@@ -276,19 +276,19 @@ class Table(Dataset):
         values = self.distinct(name)[1]
         return values if len(values) <= most else None
 
-    def derived(self, names: Sequence[str], read: Callable[[str], "pd.Series[Any]"], index: "pd.Index[Any]") -> "Table":
+    def derived(self, names: Sequence[str], read: Callable[[str], "pd.Series[Any]"], index: "pd.Index[Any]") -> Table:
         table = Table(names, read, index)
         table.reserved, table.origin, table.respelt = self.reserved, self.origin, self.respelt
         return table
 
-    def mapped(self, read: Callable[[str], "pd.Series[Any]"]) -> "Table":
+    def mapped(self, read: Callable[[str], "pd.Series[Any]"]) -> Table:
         """The same rows and names, with other columns."""
         return self.derived(self.names, read, self.index)
 
-    def _views(self, change: Callable[["Table"], "Table"]) -> Views | None:
+    def _views(self, change: Callable[[Table], Table]) -> Views | None:
         return None if self.views is None else Views(*map(change, self.views))
 
-    def take(self, rows: Codes | slice) -> "Table":
+    def take(self, rows: Codes | slice) -> Table:
         part = self.derived(self.names, lambda name: self.column(name).iloc[rows], self.index[rows])
         part.views = self._views(lambda view: view.take(rows))
         return part.knowing(
@@ -296,7 +296,7 @@ class Table(Dataset):
             {name: factor.take(rows) for name, factor in self._factors.items()},
         )
 
-    def with_column(self, name: str, column: "pd.Series[Any]") -> "Table":
+    def with_column(self, name: str, column: "pd.Series[Any]") -> Table:
         names = self.names if name in self.names else [*self.names, name]
         table = self.derived(names, lambda wanted: column if wanted == name else self.column(wanted), self.index)
         table.views = self._views(lambda view: view.without({name}))
@@ -305,12 +305,12 @@ class Table(Dataset):
             {own: factor for own, factor in self._factors.items() if own != name},
         )
 
-    def without(self, names: Collection[str]) -> "Table":
+    def without(self, names: Collection[str]) -> Table:
         table = self.derived([name for name in self.names if name not in names], self.column, self.index)
         table.views = self._views(lambda view: view.without(names))
         return table
 
-    def with_aliases(self, aliases: Mapping[str, str]) -> "Table":
+    def with_aliases(self, aliases: Mapping[str, str]) -> Table:
         table = self.derived([*self.names, *aliases], lambda name: self.column(aliases.get(name, name)), self.index)
         table.views = self._views(lambda view: view.with_aliases(aliases))
         return table

@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
 from ogive.arrays import Array, Codes, Mask, constant, dot, floats, sum_by
 from ogive.sources import InMemory, Source
 
-T = TypeVar("T")
 #: Up to this many rows in memory, it is quickest to find quantiles by sorting them all.
 _SORTED = 100_000
 
@@ -20,21 +18,21 @@ class Weighted:
     batches: Source[tuple[Array, Array]]
 
     @classmethod
-    def of(cls, x: Array, weights: Array | None = None) -> "Weighted":
+    def of(cls, x: Array, weights: Array | None = None) -> Weighted:
         """Of arrays in memory."""
         return cls(InMemory((x, constant(len(x), 1.0) if weights is None else weights)))
 
-    def total(self, function: Callable[[Array, Array], T]) -> T:
+    def total[T](self, function: Callable[[Array, Array], T]) -> T:
         """The sum over all rows, of which the function gives some rows' part."""
         return self.batches.reduce(lambda pair: function(*pair))
 
-    def mapped(self, function: Callable[[Array, Array], tuple[Array, Array]]) -> "Weighted":
+    def mapped(self, function: Callable[[Array, Array], tuple[Array, Array]]) -> Weighted:
         return Weighted(self.batches.map(lambda pair: function(*pair)))
 
-    def kept(self) -> "Weighted":
+    def kept(self) -> Weighted:
         return Weighted(self.batches.keep())
 
-    def where(self, test: Callable[[Array], Mask]) -> "Weighted":
+    def where(self, test: Callable[[Array], Mask]) -> Weighted:
         return self.mapped(lambda x, weights: (x[(some := test(x))], weights[some]))
 
     @cached_property

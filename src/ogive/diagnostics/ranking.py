@@ -37,7 +37,7 @@ def gini_of(batches: Source[tuple[Array, Array, Array]]) -> float:
             codes = rank(own[by])
             return sum_by(codes, own[2]), sum_by(codes, own[2] * (own[0] - mean))
 
-        totals, excess = batches.reduce(sums, lambda a, b: tuple(map(padded_sum, a, b)))
+        totals, excess = batches.reduce(sums, lambda a, b: tuple(map(padded_sum, a, b, strict=True)))
         return dot(excess, np.cumsum(totals) - totals / 2 - totals.sum() / 2)
 
     return concentration(1) / (concentration(0) or np.nan)

@@ -322,7 +322,7 @@ class Distribution(ABC):
         nodes, weights = quadrature.rule(start, high, 32)
         return np.where(high > start, NUMPY.log_sum_exp(self._logpdf(nodes) + np.log(weights)), -np.inf)
 
-    def _gap(self, other: "Distribution") -> Array | None:
+    def _gap(self, other: Distribution) -> Array | None:
         """The integral of the squared difference of the two cdfs, if this law knows better than quadrature."""
         return None
 

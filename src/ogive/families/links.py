@@ -21,7 +21,7 @@ class Link:
     #: Whether the predictor is in the units of the response. If not, exp(coefficient) is a relativity.
     has_units: bool = False
 
-    def __reduce__(self) -> tuple[Callable[[str], "Link"], tuple[str]]:
+    def __reduce__(self) -> tuple[Callable[[str], Link], tuple[str]]:
         return link_named, (self.name,)
 
     def __repr__(self) -> str:

@@ -226,7 +226,7 @@ class MixtureHead:
         start = self.unpack(constants)
         return -self.log_density(xp, self.parts(xp, outputs, rows.offset, start), rows, start)
 
-    def law(self, parts: Parts, exposure: Array, weights: Number, units: "Units") -> laws.Distribution:
+    def law(self, parts: Parts, exposure: Array, weights: Number, units: Units) -> laws.Distribution:
         """The mixture in the user's units."""
         weights = weights / units.weights
         means, size, averaged, claims = self._sizes(NUMPY, parts, exposure / units.exposure, weights)
@@ -293,6 +293,6 @@ class MixtureLikelihood:
         counts = Counter([*self.head.kinds, *["atom"] * self.head.atoms])
         return "a mixture of " + ", ".join(f"{count} {kind}" for kind, count in counts.items())
 
-    def scaled(self, ratio: float) -> "MixtureLikelihood":
+    def scaled(self, ratio: float) -> MixtureLikelihood:
         """With the components' means about this many times as large."""
         return replace(self, constants=self.constants._replace(locations=self.constants.locations + np.log(ratio)))

@@ -110,7 +110,7 @@ def _layout(lines: list[str], separator: str, wanted: Collection[str]) -> _Layou
     reader = csv.reader(lines, delimiter=separator, escapechar=_escape(separator))
     try:
         rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
-    except (csv.Error, ValueError):
+    except csv.Error, ValueError:
         return _Layout(separator, [], 0, (-1, False, 0))
     top, named = find_header(rows, wanted)
     body = [row for row in rows[top + 1 :] if "".join(row).strip()]

@@ -28,7 +28,7 @@ class Calendar:
     zone: str | None = None
 
     @classmethod
-    def of(cls, index: "pd.Index[Any]", name: str) -> "Calendar":
+    def of(cls, index: "pd.Index[Any]", name: str) -> Calendar:
         """The calendar of sorted, distinct dates. A hole in them is an error."""
         unit, detail = _rhythm(index)
         zone = getattr(index, "tz", None)
@@ -75,7 +75,7 @@ class Calendar:
             return index.tz_localize("UTC").tz_convert(self.zone)
         return index.tz_localize(self.zone, nonexistent="shift_forward")
 
-    def is_continued_by(self, other: "Calendar", index: "pd.Index[Any]") -> bool:
+    def is_continued_by(self, other: Calendar, index: "pd.Index[Any]") -> bool:
         if (other.unit == "count") != (self.unit == "count"):
             return False
         gap = int(self.ticks(index[:1])[0]) - self.last

@@ -24,7 +24,7 @@ class Memory:
     surprises: Array
     sizes: Array
 
-    def take(self, rows: Any) -> "Memory":
+    def take(self, rows: Any) -> Memory:
         return Memory(
             tuple(x[rows] for x in self.recent),
             *(np.ascontiguousarray(x[:, rows]) for x in (self.means, self.surprises, self.sizes)),
@@ -46,7 +46,7 @@ class Features:
     bounds: tuple[float, float] = (0.0, np.inf)
 
     @classmethod
-    def fit(cls, x: Array, lags: tuple[int, ...], windows: tuple[int, ...]) -> "Features":
+    def fit(cls, x: Array, lags: tuple[int, ...], windows: tuple[int, ...]) -> Features:
         centred = x - x.mean()
         persistence = float(centred[1:] @ centred[:-1] / (centred @ centred))
         size = float(abs(centred[1:] - persistence * centred[:-1]).mean())

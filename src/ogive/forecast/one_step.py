@@ -42,7 +42,7 @@ class Foreign:
     noise: Distribution
 
     @classmethod
-    def fit(cls, regressor: Any, table: Table, y: Array, columns: list[str], noise: str) -> "Foreign":
+    def fit(cls, regressor: Any, table: Table, y: Array, columns: list[str], noise: str) -> Foreign:
         seasons = np.unique(table.numbers(SEASON))[1:] if SEASON in table.names else np.zeros(0)
         x = cls(None, columns, seasons, Normal(0, 1)).matrix(table)
         residuals = y - np.ravel((fitted := clone(regressor).fit(x, y)).predict(x))

@@ -31,7 +31,7 @@ class History:
     def __len__(self) -> int:
         return len(self.values)
 
-    def first(self, count: int) -> "History":
+    def first(self, count: int) -> History:
         index = self.index[:count]
         calendar = Calendar.of(index, self.name)
         return History(

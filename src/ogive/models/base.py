@@ -42,8 +42,8 @@ class Learnt:
     #: What its kind of learner reports about the fit.
     report: Any = None
     #: The estimators that hold the fit's base and members.
-    base: "Model | None" = None
-    members: "tuple[Model, ...]" = ()
+    base: Model | None = None
+    members: tuple[Model, ...] = ()
 
 
 class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -54,7 +54,7 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     exposure: str | None
     weights: str | None
     offset: str | None
-    base: "Model | None"
+    base: Model | None
     random_state: int | None
 
     _learnt: Learnt

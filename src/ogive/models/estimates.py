@@ -1,14 +1,12 @@
 """Fitted attributes, which describe a model but do not drive it."""
 
 from collections.abc import Callable
-from typing import Any, Generic, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import pandas as pd
 
-T = TypeVar("T")
 
-
-class Estimate(Generic[T]):
+class Estimate[T]:
     """A property that refuses to be changed, since predictions would not follow."""
 
     def __init__(self, read: Callable[[Any], T]) -> None:

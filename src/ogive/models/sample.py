@@ -42,7 +42,7 @@ class Sample:
     def has_start(self) -> bool:
         return self.base is not None or self.roles.offset is not None or self.roles.offset_formula is not None
 
-    def with_start(self) -> "Sample":
+    def with_start(self) -> Sample:
         """With the offset and the base's prediction in the rows."""
         if not self.has_start:
             return self

@@ -111,7 +111,7 @@ class Stack(Blended):
             self._blend(used, weights[weights > 0]), report=Shares(dict(zip(self._named(), weights, strict=True)))
         )
 
-    def reusing(self, members: Sequence[Model], data: Any) -> "Stack":
+    def reusing(self, members: Sequence[Model], data: Any) -> Stack:
         """What `fit` would give, where `members` are its models already fitted to all the rows."""
         return self.holding(self._weighted(members, self._held_out_weights(data, None, None)))
 
@@ -142,7 +142,7 @@ class Stack(Blended):
             side_by_side(lambda own: own.fit(*training).recorded(*checking), models, len(table)), self.rule
         )
 
-    def __sklearn_clone__(self) -> "Stack":
+    def __sklearn_clone__(self) -> Stack:
         twin = super().__sklearn_clone__()
         if all(model.__sklearn_is_fitted__() for model in self._named().values()):
             twin.models = copy.deepcopy(self.models)

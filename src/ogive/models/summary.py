@@ -10,7 +10,7 @@ class Summary(pd.DataFrame):
     """A frame that prints a few lines about the fit above itself. `attrs` holds the figures in those lines."""
 
     @classmethod
-    def of(cls, table: pd.DataFrame, lines: list[str], **figures: Any) -> "Summary":
+    def of(cls, table: pd.DataFrame, lines: list[str], **figures: Any) -> Summary:
         summary = cls(table)
         summary.attrs.update(figures, lines=lines)
         return summary

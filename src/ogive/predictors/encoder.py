@@ -33,7 +33,7 @@ class Quantity:
     piece_weight: float
 
     @classmethod
-    def fit(cls, number: Numeric, book: Book, bins: int) -> "Quantity":
+    def fit(cls, number: Numeric, book: Book, bins: int) -> Quantity:
         values, totals, has_missing = number.distinct(book, observations)
         # Square roots keep a very common value from taking most of the edges.
         edges = np.unique(quantiles(values, np.sqrt(totals), np.linspace(0, 1, bins + 1)))
@@ -79,7 +79,7 @@ class Encoder:
     take_new_levels: tuple[bool, ...]
 
     @classmethod
-    def fit(cls, formula: Formula, book: Book, bins: int) -> "Encoder":
+    def fit(cls, formula: Formula, book: Book, bins: int) -> Encoder:
         numbers, lenient = input_columns(formula, book.data)
         quantities = tuple(Quantity.fit(Numeric.of(variable, book.data), book, bins) for variable in numbers)
         return cls(quantities, tuple(Levels.fit(variable, book) for variable in lenient), tuple(lenient.values()))

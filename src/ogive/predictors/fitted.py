@@ -70,7 +70,7 @@ class Fitted(ABC):
     #: It says which responses are possible, and which deviance judges the mean.
     family: Family
     inputs: Inputs
-    base: "Fitted | None"
+    base: Fitted | None
 
     @abstractmethod
     def rate(self, table: Table) -> Array:
@@ -81,7 +81,7 @@ class Fitted(ABC):
         """Of the average of `weights` totals over a positive `exposure` or, for counts, of their sum."""
 
     @abstractmethod
-    def draw(self, number: int, generator: np.random.Generator) -> "Fitted":
+    def draw(self, number: int, generator: np.random.Generator) -> Fitted:
         """One plausible fit. An ensemble's members take turns, by `number`; a fit with no known error stays."""
 
     @property
@@ -93,11 +93,11 @@ class Fitted(ABC):
     def kind_of_law(self) -> str: ...
 
     @property
-    def parts(self) -> "tuple[Fitted, ...]":
+    def parts(self) -> tuple[Fitted, ...]:
         """A blend's members, or else the fit itself."""
         return (self,)
 
-    def tabular_layers(self) -> "list[tuple[Fitted, Tabular]] | None":
+    def tabular_layers(self) -> list[tuple[Fitted, Tabular]] | None:
         """From the lowest base up, or None if their sum is not additive on one scale."""
         return None
 
@@ -113,7 +113,7 @@ class Fitted(ABC):
         return self.base is not None or offset_of(self.roles) is not None
 
     @property
-    def layers(self) -> "list[Fitted]":
+    def layers(self) -> list[Fitted]:
         """This fit, its base, and so on down."""
         return [self] if self.base is None else [self, *self.base.layers]
 
@@ -269,7 +269,7 @@ class Blend(Fitted):
     shares: Array | None
 
     @classmethod
-    def of(cls, learner: str, members: Sequence[Fitted], shares: Array | None = None) -> "Blend":
+    def of(cls, learner: str, members: Sequence[Fitted], shares: Array | None = None) -> Blend:
         first = members[0]
         return cls(learner, first.roles, first.formula, first.family, first.inputs, first.base, tuple(members), shares)
 

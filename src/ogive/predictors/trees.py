@@ -31,7 +31,7 @@ class Features:
     stand_ins: Array
 
     @classmethod
-    def fit(cls, formula: Formula, book: Book) -> "Features":
+    def fit(cls, formula: Formula, book: Book) -> Features:
         variables, lenient = input_columns(formula, book.data)
         numbers = tuple(Numeric.of(variable, book.data) for variable in variables)
         have_missing = tuple(number.observed(book, repeats)[1] for number in numbers)

@@ -30,7 +30,7 @@ class Policies:
     exposed: Mask
 
     @classmethod
-    def of(cls, frequency: Fitted, severity: Fitted, table: Table, deductible: Term, limit: Term) -> "Policies":
+    def of(cls, frequency: Fitted, severity: Fitted, table: Table, deductible: Term, limit: Term) -> Policies:
         terms = read_term(table, "deductible", deductible, 0.0), read_term(table, "limit", limit, np.inf)
         exposure = frequency.exposed(table)[1]
         if not (exposed := exposure > 0).all():

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from functools import reduce
 from itertools import chain
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -30,8 +30,6 @@ from ogive.pricing.rating.tables import RatingTables
 from ogive.seeds import generator_of
 from ogive.sources import concatenated
 from ogive.threads import ranges, threaded
-
-T = TypeVar("T")
 
 _RUN = 100_000
 
@@ -204,7 +202,7 @@ class Tariff:
             terms.append(term)
         return table, terms[0], terms[1]
 
-    def _each(self, work: Callable[[Policies, Table], T], data: Any, deductible: Term, limit: Term) -> Iterator[T]:
+    def _each[T](self, work: Callable[[Policies, Table], T], data: Any, deductible: Term, limit: Term) -> Iterator[T]:
         """`work(policies, table)` on each run of rows."""
         (table, deductible, limit), fits = self.with_terms(data, deductible, limit), self.fits()
 

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
@@ -15,8 +15,6 @@ from ogive.solvers.gram import Gram
 from ogive.terms.block import Block, Matrix
 from ogive.terms.model_matrix import require_room
 from ogive.threads import ranges, threaded, usable_cores
-
-T = TypeVar("T")
 
 _RUN = 131_072
 _Slots = tuple[Array, Codes, Array, Codes, Array]
@@ -72,7 +70,7 @@ class Design:
             self.each_run(lambda rows: np.concatenate([part[rows] for part in parts], axis=1, out=out[rows]), 8192)
         return out
 
-    def take(self, rows: Codes) -> "Design":
+    def take(self, rows: Codes) -> Design:
         part = copy.copy(self)
         part.__dict__.pop("_picks", None)
         part.rows = len(rows)
@@ -91,12 +89,12 @@ class Design:
         some = self._by_level[rows].astype(np.intp)
         return some, cast(_Slots, [own.take(some, axis=0) if len(own) else own for own in self._slots(slice(None))])
 
-    def _lanes(self, work: Callable[[Iterator[slice]], T], size: int = _RUN) -> list[T]:
+    def _lanes[T](self, work: Callable[[Iterator[slice]], T], size: int = _RUN) -> list[T]:
         """Give each core its own runs of rows, so that it needs just one set of sums."""
         lanes = ranges(0, self.rows, max(8192, -(-self.rows // usable_cores())))
         return threaded(lambda lane: work(iter(ranges(lane.start, lane.stop, size))), lanes)
 
-    def each_run(self, work: Callable[[slice], T], size: int = _RUN) -> list[T]:
+    def each_run[T](self, work: Callable[[slice], T], size: int = _RUN) -> list[T]:
         return [result for lane in self._lanes(lambda runs: [work(rows) for rows in runs], size) for result in lane]
 
     def sweep(

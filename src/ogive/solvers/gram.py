@@ -27,7 +27,7 @@ class Gram:
     cross: Matrix
     core: Array
 
-    def __add__(self, other: "Gram") -> "Gram":
+    def __add__(self, other: Gram) -> Gram:
         return Gram(self.grouped, self.others, self.own + other.own, self.cross + other.cross, self.core + other.core)
 
     def factorise(self, penalty: Quadratic) -> Factorisation:

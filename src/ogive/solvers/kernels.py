@@ -7,17 +7,15 @@ largest factor has slots of its own: `group`, and `slope` if it has one, with a 
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 
 from ogive.arrays import Array, Codes, Mask
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def _compiled(function: F) -> F:
+def _compiled[F: Callable[..., Any]](function: F) -> F:
     """Numba keeps the code beside this file or, if that is read-only, in the user's cache folder."""
     kernel = numba.njit(function, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
     # With nowhere to write, it is compiled in each process.

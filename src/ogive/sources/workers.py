@@ -37,7 +37,7 @@ class _Spill:
         self.file, self.lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
         weakref.finalize(self, self.file.close)
 
-    def write(self, value: Any) -> "_Spilled":
+    def write(self, value: Any) -> _Spilled:
         buffers: list[pickle.PickleBuffer] = []
         outline = pickle.dumps(value, 5, buffer_callback=buffers.append)
         parts = [memoryview(outline), *(buffer.raw() for buffer in buffers)]

@@ -66,7 +66,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         try:
             with zipfile.ZipFile(file) as archive:
                 return _read(archive, os.fstat(file.fileno()).st_size, path)
-        except (DataError, MemoryError, ImportError):
+        except DataError, MemoryError, ImportError:
             raise
         except Exception as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) and " " not in str(error) else error

@@ -111,7 +111,7 @@ def expression(text: str) -> Expression:
     try:
         parsed = ast.parse(source.strip(), mode="eval").body
         tree = _node(parsed, columns)
-    except (SyntaxError, KeyError, RecursionError, MemoryError, OverflowError):
+    except SyntaxError, KeyError, RecursionError, MemoryError, OverflowError:
         raise FormulaError(f"Cannot read {text.strip()!r} as arithmetic on columns.") from None
     if not columns:
         raise FormulaError(f"{text.strip()!r} names no column.")

@@ -44,13 +44,13 @@ class Block:
         picks = sparse.csr_array((self.full_values().ravel(), codes.ravel(), starts), (len(codes), self.table.shape[0]))
         return picks @ sparse.csr_array(self.table)
 
-    def beside(self, other: "Block") -> "Block":
+    def beside(self, other: Block) -> Block:
         """The columns of two factors, under one code."""
         mine, theirs = np.indices((self.table.shape[0], other.table.shape[0])).reshape(2, -1)
         table = sparse.hstack([sparse.csr_array(self.table)[mine], sparse.csr_array(other.table)[theirs]], format="csr")
         return Block(self.full_codes() * np.int32(other.table.shape[0]) + other.full_codes(), None, table)
 
-    def __mul__(self, other: "Block") -> "Block":
+    def __mul__(self, other: Block) -> Block:
         """The interaction: every column of one times every column of the other."""
         codes = self.full_codes()[:, :, None] * np.int32(other.table.shape[0]) + other.full_codes()[:, None, :]
         values = self.full_values()[:, :, None] * other.full_values()[:, None, :]

@@ -36,7 +36,7 @@ class Levels(Coding, ABC):
         """The table's own levels, and each row's place among them."""
 
     @classmethod
-    def fit(cls, variable: Variable, book: Book) -> "Levels":
+    def fit(cls, variable: Variable, book: Book) -> Levels:
         """With the class that the variable's function names."""
         kind = cast(type[Levels], variable.function)
         levels, volumes = kind.volumes(variable, variable.on(book))

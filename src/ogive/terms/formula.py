@@ -243,7 +243,7 @@ def _expand(skeleton: str, text: str) -> tuple[list[list[int]], bool]:
         parsed: Any = DefaultFormulaParser().get_terms(skeleton.replace("* *", "**"))
         products = [[str(factor.expr) for factor in term.factors] for term in parsed]
         named = [[int(name[1:]) for name in product] for product in products if product != ["1"]]
-    except (FormulaicError, ValueError, TypeError, RecursionError):
+    except FormulaicError, ValueError, TypeError, RecursionError:
         named = None
     if named is None or not skeleton or any(name[0] != "v" for p in products if p != ["1"] for name in p):
         raise FormulaError(f"Cannot read {text.strip()!r} as terms joined by +, -, :, * and /.")

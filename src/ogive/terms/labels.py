@@ -86,7 +86,7 @@ class Experience:
         x = self.table.numbers(name)
         return not (x[:100] % 1 > 0).any() and not (x % 1 > 0).any()
 
-    def _identifies(self, levels: "_Levels", is_key: bool, is_group: bool) -> bool:
+    def _identifies(self, levels: _Levels, is_key: bool, is_group: bool) -> bool:
         """Whether labels have too few rows each to say anything about other rows."""
         if is_group and self.are_counts and self.rows.y.mean() >= 1:
             return False

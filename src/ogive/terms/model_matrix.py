@@ -54,7 +54,7 @@ class ModelMatrix:
     terms: tuple[Term, ...]
 
     @classmethod
-    def fit(cls, formula: Formula, book: Book, contrasts: bool = True) -> "ModelMatrix":
+    def fit(cls, formula: Formula, book: Book, contrasts: bool = True) -> ModelMatrix:
         """Learn levels, knots and scales. Without `contrasts`, every level has a column."""
         if not formula.terms and not formula.intercept:
             raise FormulaError("The formula has no terms and no intercept.")

@@ -33,7 +33,7 @@ class Numeric:
     order: tuple[str, ...] | None = None
 
     @classmethod
-    def of(cls, variable: Variable, data: Dataset) -> "Numeric":
+    def of(cls, variable: Variable, data: Dataset) -> Numeric:
         return cls(variable, _order(variable, data) if variable.is_a(Steps) else None)
 
     def read(self, table: Table) -> Array:

@@ -1,14 +1,12 @@
 """A formula as plain data, before it meets any rows."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, cast
 
 from ogive.arrays import Array
 from ogive.data.book import Book
 from ogive.data.table import Dataset
 from ogive.terms.arithmetic import expression, quoted
-
-D = TypeVar("D", bound=Dataset)
 
 
 @dataclass(frozen=True)
@@ -16,13 +14,13 @@ class Variable:
     """One column and the function applied to it, such as `poly(age, 2)`. A bare column has none."""
 
     column: str
-    function: "type[Coding] | None" = None
+    function: type[Coding] | None = None
     options: tuple[tuple[str, Any], ...] = ()
     #: Whether the column is not in the data, but is the text of some arithmetic, such as `log(x + 1)`.
     is_computed: bool = False
 
     @classmethod
-    def computed(cls, arithmetic: str) -> "Variable":
+    def computed(cls, arithmetic: str) -> Variable:
         return cls(expression(arithmetic).text, is_computed=True)
 
     @property
@@ -41,17 +39,17 @@ class Variable:
             return self.column
         return f"{self.function.name}({self.column})"
 
-    def is_a(self, function: "type[Coding]") -> bool:
+    def is_a(self, function: type[Coding]) -> bool:
         return self.function is not None and issubclass(self.function, function)
 
-    def under(self, function: "type[Coding]", **options: Any) -> "Variable":
+    def under(self, function: type[Coding], **options: Any) -> Variable:
         """The same column under another function."""
         return replace(self, function=function, options=tuple(sorted(options.items())))
 
     def option(self, name: str, default: Any = None) -> Any:
         return dict(self.options).get(name, default)
 
-    def within(self, data: D) -> D:
+    def within[D: Dataset](self, data: D) -> D:
         """Data that have its column."""
         return cast(D, data.computing(self.column, expression(self.column).checked)) if self.is_computed else data
 
@@ -72,7 +70,7 @@ class Coding:
     is_in_label: ClassVar[bool] = True
 
     @classmethod
-    def terms(cls, column: Variable, options: dict[str, Any]) -> "list[TermSpec]":
+    def terms(cls, column: Variable, options: dict[str, Any]) -> list[TermSpec]:
         """What a call of the function stands for."""
         return [TermSpec((column.under(cls, **options),))]
 
@@ -102,7 +100,7 @@ class Shrinkage:
     shrinks_all: ClassVar[bool] = True
 
     @classmethod
-    def terms(cls, inner: "list[TermSpec]", text: str, options: dict[str, Any]) -> "list[TermSpec]":
+    def terms(cls, inner: list[TermSpec], text: str, options: dict[str, Any]) -> list[TermSpec]:
         """What a call round the `inner` terms, written as `text`, stands for."""
         shrinkage = cls(f"{cls.name}({' '.join(text.split())})", **options)
         return [replace(term, shrinkage=shrinkage) for term in inner]

@@ -54,7 +54,7 @@ def read_options(function: str, names: Sequence[str], required: int, arguments: 
             value = column_name(source.strip("'\"")) if name == "slope" else ast.literal_eval(source)
             options[name] = tuple(value) if isinstance(value, list) else value
             good = valid(options[name]) and hash(options[name]) is not None
-        except (ValueError, SyntaxError, TypeError, OverflowError):
+        except ValueError, SyntaxError, TypeError, OverflowError:
             good = False
         if not good:
             raise FormulaError(f"In {function}(), {name} must be {rule}, not {source}.")

@@ -42,7 +42,7 @@ class Cells:
             raise ValueError("the cells do not fit their factors' levels")
 
     @classmethod
-    def fit(cls, factors: tuple[Levels, ...], book: Book) -> "Cells":
+    def fit(cls, factors: tuple[Levels, ...], book: Book) -> Cells:
         cells = cls(factors[:1], np.arange(len(factors[0].levels))[:, None])
         for factor in factors[1:]:
             cells = cells.crossed(factor, book)
@@ -51,7 +51,7 @@ class Cells:
                 raise DataError(f"{names} has over {MOST_CELLS:,} combinations of levels, which is the limit.")
         return cells
 
-    def crossed(self, factor: Levels, book: Book) -> "Cells":
+    def crossed(self, factor: Levels, book: Book) -> Cells:
         size = len(factor.levels)
 
         def keys(table: Table, _: Rows) -> Codes:
@@ -91,7 +91,9 @@ class Cells:
     def names(self) -> list[str]:
         each = [[f"{f.variable.label}[{label(level)}]" for level in f.levels] for f in self.factors]
         return (
-            each[0] if len(each) == 1 else [":".join(map(list.__getitem__, each, row)) for row in self.levels.tolist()]
+            each[0]
+            if len(each) == 1
+            else [":".join(map(list.__getitem__, each, row, strict=True)) for row in self.levels.tolist()]
         )
 
 

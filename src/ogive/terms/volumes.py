@@ -48,7 +48,7 @@ class Volumes:
     cells: dict[Columns, tuple[Codes, Array]]
 
     @classmethod
-    def of(cls, formula: Formula, book: Book, factors: Collection[str] = ()) -> "Volumes":
+    def of(cls, formula: Formula, book: Book, factors: Collection[str] = ()) -> Volumes:
         """`factors` are columns that were factors in training, whatever type they have in this book."""
         uses: dict[str, set[Variable]] = {}
         for variable in formula.variables:

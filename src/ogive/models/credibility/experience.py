@@ -35,7 +35,7 @@ class Experience:
     within: float | None
 
     @classmethod
-    def of(cls, sample: Sample, groups: Sequence[Cells], slope: str | None) -> "Experience":
+    def of(cls, sample: Sample, groups: Sequence[Cells], slope: str | None) -> Experience:
         family, has_prior, book = sample.family, sample.has_start, sample.book
         is_ratio = has_prior and not family.link.has_units
 

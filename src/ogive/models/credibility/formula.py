@@ -1,5 +1,7 @@
 """The formulas that classical credibility takes."""
 
+from itertools import pairwise
+
 from ogive.errors import FormulaError
 from ogive.terms.arithmetic import quoted
 from ogive.terms.automatic import Automatic
@@ -29,7 +31,7 @@ def groups_and_slope(formula: Formula) -> tuple[list[TermSpec], str | None]:
     keys = [{variable.label for variable in term.variables} for term in groups]
     slopes = {variable.column for variable in formula.variables if not variable.function}
     sloped = len(formula.terms) == 3 and len(groups) == 1 and len(slopes) == 1
-    nested = len(groups) == len(formula.terms) and all(map(set.__lt__, keys, keys[1:]))
+    nested = len(groups) == len(formula.terms) and all(upper < lower for upper, lower in pairwise(keys))
     if not (sloped or nested) or not all(
         isinstance(own.shrinkage, Credible) and own.shrinkage.tau is None for own in groups
     ):

@@ -1,7 +1,6 @@
 """The table of levels that every credibility model gives."""
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 import pandas as pd
 
@@ -9,15 +8,13 @@ from ogive.arrays import Array
 from ogive.data.levels import Level, label
 from ogive.terms.term import Cells
 
-T = TypeVar("T")
-
 
 def level_names(cells: Cells) -> list[Level]:
     """A factor's own levels, or paths such as "north/12" for several factors."""
     if len(cells.factors) == 1:
         return cells.factors[0].levels
     labels = [[label(level) for level in factor.levels] for factor in cells.factors]
-    return ["/".join(map(list.__getitem__, labels, row)) for row in cells.levels.tolist()]
+    return ["/".join(map(list.__getitem__, labels, row, strict=True)) for row in cells.levels.tolist()]
 
 
 def level_table(
@@ -27,7 +24,7 @@ def level_table(
     return pd.DataFrame(dict(zip(names, (levels, volume, observed, complement, z, estimate, error), strict=True)))
 
 
-def find_named(options: Mapping[str, T], name: str | None, what: str) -> T:
+def find_named[T](options: Mapping[str, T], name: str | None, what: str) -> T:
     """The option with this name or last part of a name. With no name, the only option or the deepest of a hierarchy."""
     if name is not None and name in options:
         return options[name]

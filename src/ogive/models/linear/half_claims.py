@@ -23,7 +23,7 @@ class Grouping:
     codes: Source[Codes]
     names: Callable[[], list[str]]
 
-    def take(self, rows: Source[Codes]) -> "Grouping":
+    def take(self, rows: Source[Codes]) -> Grouping:
         return Grouping((self.codes & rows).map(np.take), self.names)
 
 

@@ -82,7 +82,7 @@ class Neural(Flexible):
         return InMemory(validation_mask(gathered(rows), share, self.random_state))
 
     def _train(
-        self, sample: Sample, rows: Source[Rows], objective: "Objective", outputs: int, constants: Array
+        self, sample: Sample, rows: Source[Rows], objective: Objective, outputs: int, constants: Array
     ) -> Trained:
         """`rows` are standardised."""
         from ogive.models.neural.trainer import Task, Trainer

@@ -34,7 +34,7 @@ class Prices:
     weights: Array
 
     @classmethod
-    def observed(cls, head: MixtureHead, rows: Source[Rows], atoms: Array) -> "Prices":
+    def observed(cls, head: MixtureHead, rows: Source[Rows], atoms: Array) -> Prices:
         count, every = count_of(rows), Weighted(rows.map(lambda own: (own.y, own.repeats)))
         mean, edges, above = rows.reduce(lambda own: dot(own.volume, own.rate)) / count, np.zeros(0), np.zeros(0)
         if head.support is Support.POSITIVE and len(head.kinds) > 2:

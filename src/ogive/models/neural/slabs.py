@@ -23,7 +23,7 @@ class Slab:
     held_out: Mask
 
     @classmethod
-    def of(cls, inputs: tuple[Array, Codes], rows: Rows, held_out: Mask) -> "Slab":
+    def of(cls, inputs: tuple[Array, Codes], rows: Rows, held_out: Mask) -> Slab:
         columns = [*(getattr(rows, field.name)[:, None] for field in fields(Rows)), inputs[0]]
         return cls(np.concatenate(columns, axis=1, dtype=np.float32), inputs[1], held_out)
 

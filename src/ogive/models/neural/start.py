@@ -65,7 +65,7 @@ class Start:
                 else np.log(part.y * part.weights if head.zero else part.rate)
             )
             # Fixed settlement amounts ignore the base's mean, so where they are common, spikes are sought in y itself.
-            spiky = head.tied and k > 2 and np.unique(z, return_counts=True)[1].max() > max(5, 0.1 * len(z))
+            spiky = head.tied and k > 2 and int(np.unique(z, return_counts=True)[1].max()) > max(5, 0.1 * len(z))
             z = z - (0 if support is Support.REAL or head.zero or spiky else part.offset)
             sd = max(moments(z, part.repeats)[1], 0.1)
             low, high = z.min() - 0.5 * sd, z.max() + 0.5 * sd
@@ -138,7 +138,7 @@ class Start:
         rows = self.all_rows
         keys = np.round(np.log(rows.exposure * rows.weights), 1) * 1e3 + np.round(rows.offset, 1)
         rank = np.unique(keys, return_inverse=True)[1]
-        groups = rank * min(24, rank.max() + 1) // (rank.max() + 1)
+        groups = rank * min(24, int(rank.max()) + 1) // (rank.max() + 1)
         shares = sum_by(groups, rows.repeats)
 
         def average(values: Array, weights: Array) -> Array:

@@ -36,7 +36,7 @@ class Growth:
     importances: pd.DataFrame
 
     @classmethod
-    def of(cls, features: Features, boosters: tuple[list[Any], list[Any]], bags: int) -> "Growth":
+    def of(cls, features: Features, boosters: tuple[list[Any], list[Any]], bags: int) -> Growth:
         names, none = [MEAN, DISPERSION], np.zeros(len(features.variables))
         rounds = {
             name: sum(own.num_trees() for own in each) // bags for name, each in zip(names, boosters, strict=True)

@@ -27,7 +27,7 @@ class Book:
     log_no_payment: float
 
     @classmethod
-    def of(cls, policies: Policies) -> "Book":
+    def of(cls, policies: Policies) -> Book:
         policies.require_positive_sizes()
         keys = counts.group_keys(policies)
         # The bound takes the variance of an infinitely divisible total, and the mean square of any other.
@@ -39,7 +39,7 @@ class Book:
             sizes, counts.summarise(policies, keys), variance, variance + squares, float(policies.log_no_payment.sum())
         )
 
-    def __add__(self, other: "Book") -> "Book":
+    def __add__(self, other: Book) -> Book:
         return Book(
             cells.pool(iter([*self.sizes.values(), *other.sizes.values()])),
             self.counts + other.counts,

@@ -34,7 +34,7 @@ class Cells:
     #: deductible, the limit and each parameter.
     sums: Array
 
-    def __add__(self, other: "Cells") -> "Cells":
+    def __add__(self, other: Cells) -> Cells:
         level = max(self.level, other.level)
         keys = np.hstack([cells.keys_at(level) for cells in (self, other)])
         return Cells(self.kind, level, keys, np.hstack([self.sums, other.sums])).pooled()
@@ -45,7 +45,7 @@ class Cells:
     def cells_at(self, level: int, step: int = 1) -> Any:
         return _hashed(self.keys[:4, ::step] >> (level - self.level))
 
-    def pooled(self) -> "Cells":
+    def pooled(self) -> Cells:
         level = self.level
         # A sample rules out most of the levels that are too fine.
         for step in (self.keys.shape[1] // (4 * _MOST_CELLS) + 1, 1):
@@ -66,7 +66,7 @@ class Cells:
         """Each entry's cell."""
         return np.asarray(self._distinct[0])
 
-    def cells_of(self, rows: "Cells") -> Codes:
+    def cells_of(self, rows: Cells) -> Codes:
         """The cell of each entry of some of the rows that were pooled here."""
         return np.asarray(pd.Index(self._distinct[1]).get_indexer(pd.Index(rows.cells_at(self.level))))
 

@@ -31,7 +31,7 @@ class Singles:
     payment: Array
     groups: Codes
 
-    def parts(self, frequencies: int) -> Iterator["Singles"]:
+    def parts(self, frequencies: int) -> Iterator[Singles]:
         for part in ranges(0, len(self.groups), max(1, 2**17 // frequencies)):
             yield Singles(self.counts[part], self.payment[part], self.groups[part])
 
@@ -54,7 +54,7 @@ class Counts:
     series: Array
     singles: tuple[Singles, ...]
 
-    def __add__(self, other: "Counts") -> "Counts":
+    def __add__(self, other: Counts) -> Counts:
         keys, codes = np.unique(np.append(self.keys, other.keys), return_inverse=True)
         joined = np.hstack([np.vstack([c.claims, c.paid, c.damping, c.series]) for c in (self, other)])
         sums = floats([sum_by(codes, row) for row in joined])
