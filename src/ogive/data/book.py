@@ -1,7 +1,7 @@
 """The rows that terms are fitted to, as summaries of their columns."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -85,9 +85,6 @@ class Book:
     def sample(self, about: int, seed: int | None) -> Book:
         """About this many rows at random, or all if there are no more."""
         return self if len(self.data) <= about else self.where(random_rows(self.data, about, seed))
-
-    def with_rows(self, change: Callable[[Rows], Rows]) -> Book:
-        return replace(self, rows=self.rows.map(change))
 
 
 def volume(rows: Rows) -> Array:

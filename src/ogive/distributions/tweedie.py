@@ -105,10 +105,8 @@ class Tweedie(NonNegative):
         if not isinstance(other, Tweedie):
             return None
         scale, (sd, step) = self._claims()[2], self._grid()
-        ratio, apart = (
-            other._claims()[2] / scale,
-            abs(self.mu - other.mu) / np.sqrt(np.minimum(self._var(), other._var())),
-        )
+        ratio = other._claims()[2] / scale
+        apart = abs(self.mu - other.mu) / np.sqrt(np.minimum(self._var(), other._var()))
         if apart.max() > 10:
             return None
 

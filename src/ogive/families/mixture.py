@@ -138,10 +138,8 @@ class MixtureHead:
         k, n, limits = len(self.kinds), self.logits, self.limits
         low, high, widest, centre = start.extent
         odds, moves, widenings, shift, stretch = xp.split(outputs, (n, n + k, n + 2 * k, n + 2 * k + 1))
-        shift, stretch = (
-            start.follows * shift,
-            start.follows * limits.stretch_reach * xp.tanh(stretch / limits.stretch_reach),
-        )
+        shift = start.follows * shift
+        stretch = start.follows * limits.stretch_reach * xp.tanh(stretch / limits.stretch_reach)
         # A narrow component moves in small steps, and a rare one keeps the shape that the whole sample gave it.
         own = start.free * (1.0 if self.support.is_count else self.spread(xp, start.spreads, widest)) * moves
         # Components may close up on the centre, where covariates explain much, but never fly apart.

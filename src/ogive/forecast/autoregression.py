@@ -146,12 +146,8 @@ class Autoregression(BaseEstimator):  # type: ignore[misc]
         out, grown = np.empty((horizon, paths)), one_step.exposure_of(self.model, self._future(future, horizon))
         for h, step in enumerate(islice(steps, horizon)):
             out[h] = step.levels
-            refuse_runaway(
-                step.levels,
-                level,
-                self.past_.range * (1 + h / self.past_.count) * max(grown[h] / self.past_.mean_exposure, 1),
-                h + 1,
-            )
+            reach = self.past_.range * (1 + h / self.past_.count) * max(grown[h] / self.past_.mean_exposure, 1)
+            refuse_runaway(step.levels, level, reach, h + 1)
         return Forecast(out.T, index, self.past_.name)
 
     def backtest(
@@ -214,33 +210,30 @@ class Autoregression(BaseEstimator):  # type: ignore[misc]
             raise FitError(f"The {on} of '{history.name}' are constant, so there is no noise to model.")
         if lags is None:
             lags = tuple(range(1, 1 + likely_lags(x, int(np.clip(len(x) // 6, 1, 25)))))
-        features, outside = (
-            Features.fit(x, lags, tuple(_WINDOWS if self.windows is None else self.windows)),
-            self._outside(),
-        )
-        last, usual = (
-            self._latest_outside(history),
-            {name: float(history.table.numbers(name).mean()) for name in outside},
-        )
+        features = Features.fit(x, lags, tuple(_WINDOWS if self.windows is None else self.windows))
+        outside = self._outside()
+        last = self._latest_outside(history)
+        usual = {name: float(history.table.numbers(name).mean()) for name in outside}
         memory = features.along(np.append(np.full(skipped, features.centre), x), None)
-        known, rows = (
-            self._known(history.calendar, history.table, history.index, usual),
-            slice(skipped + max(lags, default=0), len(y)),
-        )
+        known = self._known(history.calendar, history.table, history.index, usual)
+        rows = slice(skipped + max(lags, default=0), len(y))
         table = features.table(memory.take(rows), {name: values[rows] for name, values in known.items()})
         table.index, response = history.table.index[rows], pd.Series(steps[rows], name=f"({history.name})")
-        summary = len(y), float(y.mean()), float(np.ptp(y)), float(y.std() / x.std()), float(exposure.mean())
         past = Past(
-            history.name,
-            cast(str, history.index.name),
-            history.calendar,
-            on,
-            features,
-            memory.take([-1]),
-            float(y[-1]),
-            last,
-            usual,
-            *summary,
+            name=history.name,
+            date_name=cast(str | None, history.index.name),
+            calendar=history.calendar,
+            on=on,
+            features=features,
+            end=memory.take([-1]),
+            level=float(y[-1]),
+            last_outside=last,
+            usual_outside=usual,
+            count=len(y),
+            mean=float(y.mean()),
+            range=float(np.ptp(y)),
+            scale=float(y.std() / x.std()),
+            mean_exposure=float(exposure.mean()),
         )
         if self.model is None:
             return past, one_step.fit_default(table, response, features, outside, counts, self.random_state)

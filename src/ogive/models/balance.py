@@ -59,7 +59,7 @@ def standardised(family: Family, rows: Source[Rows]) -> tuple[Source[Rows], floa
             lambda own: own.but(exposure=own.exposure / exposure, offset=own.offset + np.log(exposure))
         ), 1.0
     has_units, typical = family.link.has_units, mean_offset(rows)
-    unit = by_volume(rows, lambda own: own.rate - own.offset).moments()[1] or 1.0 if has_units else 1.0
+    unit = (by_volume(rows, lambda own: own.rate - own.offset).moments()[1] or 1.0) if has_units else 1.0
 
     def standard(own: Rows) -> Rows:
         if not has_units:

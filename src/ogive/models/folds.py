@@ -74,10 +74,8 @@ def _runs_in_time(data: Dataset, name: str, most: int) -> tuple[Source[Codes], i
 def _random_folds(data: Dataset, groups: str | None, k: int, seed: int | None) -> tuple[Source[Codes], int]:
     units, count = data.positions(), len(data)
     if groups is not None:
-        units, count = (
-            data.batches(factors=[groups]).map(lambda table: table.factor(groups).codes),
-            len(data.levels(groups)),
-        )
+        units = data.batches(factors=[groups]).map(lambda table: table.factor(groups).codes)
+        count = len(data.levels(groups))
     if count > _SHUFFLED:
         return units.map(lambda own: (scattered(own, seed) * k).astype(np.int64)).keep(), k
     return units.map((generator_of(seed).permutation(count) % k).take), min(k, count)

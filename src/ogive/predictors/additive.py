@@ -97,14 +97,8 @@ class Additive(Tabular):
         runs = ranges(0, len(table), 100_000)
         error = np.concatenate([posterior.variances(self.matrix.matrix(table.take(run))) for run in runs])
         for term in self.matrix.terms:
-            shrinkage = term.spec.shrinkage
-            if (
-                term.cells
-                and shrinkage
-                and shrinkage.shrinks_all
-                and not shrinkage.l1_ratio
-                and posterior.strengths[shrinkage.label]
-            ):
+            shrinkage, is_ridge = term.spec.shrinkage, term.spec.is_wholly_shrunk and not term.spec.has_lasso
+            if term.cells and shrinkage and is_ridge and posterior.strengths[shrinkage.label]:
                 sizes = (term.block(table).full_values() ** 2).sum(axis=1)
                 error += (term.cells.codes(table, True) < 0) * sizes * posterior.prior_variance(shrinkage.label)
         return error

@@ -38,10 +38,8 @@ class Features:
         # A number with few values is also offered as a factor, since single values can stand out from the curve.
         lenient |= {variable: True for variable in formula.variables if variable.is_a(ExactValues)}
         factors, (table, rows) = tuple(Levels.fit(variable, book) for variable in lenient), book.in_memory()
-        stand_ins, shares = (
-            np.zeros((_STAND_INS, len(numbers) + len(factors))),
-            (np.arange(_STAND_INS) + 0.5) / _STAND_INS,
-        )
+        stand_ins = np.zeros((_STAND_INS, len(numbers) + len(factors)))
+        shares = (np.arange(_STAND_INS) + 0.5) / _STAND_INS
         for j, factor in enumerate(factors, len(numbers)):
             volumes = sum_by(factor.codes(table, False), rows.volume)
             stand_ins[:, j] = quantiles(np.arange(float(len(volumes))), volumes, shares)

@@ -37,10 +37,8 @@ def dislocation(new: Any, old: Any, *, edges: Sequence[float] = EDGES, by: Any =
         names = [f"below {marks[0]}", *(f"from {a} to {b}" for a, b in pairwise(marks)), f"from {marks[-1]}"]
         codes = np.searchsorted(floats(edges), change.round(12), "right")
     else:
-        codes, names = (
-            np.asarray(table.factor("by").codes, np.intp),
-            [label(level) for level in table.factor("by").levels],
-        )
+        codes = np.asarray(table.factor("by").codes, np.intp)
+        names = [label(level) for level in table.factor("by").levels]
     count = np.bincount(codes, minlength=len(names))
     sums = {name: sum_by(codes, values, len(names)) for name, values in (("old", before), ("new", after))}
     result = pd.DataFrame(

@@ -34,10 +34,10 @@ def forecast_page(model: Autoregression, history: History, forecast: Forecast, r
         shown = scores.reset_index().set_axis(
             ["steps ahead", "log score", "CRPS", "in 50%", "in 80%", "in 95%", "origins"], axis=1
         )
-        checks, note = (
-            [listing(shown, "", dict.fromkeys(shown.columns[3:6], ".1%"))],
+        checks = [listing(shown, "", dict.fromkeys(shown.columns[3:6], ".1%"))]
+        note = (
             "Forecasts from past dates, using only what was known then. Long horizons overlap, so their shares "
-            "are rough.",
+            "are rough."
         )
     except DataError as error:
         note = f"There is no backtest. {error}"

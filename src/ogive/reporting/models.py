@@ -78,8 +78,9 @@ def comparison_page(
 
 
 def _credibility_tables(model: Model) -> dict[str, pd.DataFrame]:
-    report = model.learnt.report
-    names = report.levels if isinstance(report, Statistics) else report.tables if isinstance(report, Structure) else ()
+    if isinstance(report := model.learnt.report, Structure):
+        return dict(report.tables)
+    names = report.levels if isinstance(report, Statistics) else ()
     return {name: model.credibility_table(name) for name in names if not name.startswith("exact(")}
 
 

@@ -95,10 +95,8 @@ def listing(
             ",d" if column.dtype.kind in "iu" else number_format(column.to_numpy())
         )
         columns.append(["" if np.isnan(cell) else format(cell, form) for cell in column])
-    header, is_text = (
-        [str(name) for name in table.columns],
-        [column.dtype.kind not in "iuf" for _, column in table.items()],
-    )
+    header = [str(name) for name in table.columns]
+    is_text = [column.dtype.kind not in "iuf" for _, column in table.items()]
     return Listing(caption, header, [list(row) for row in zip(*columns, strict=True)], is_text, marked)
 
 

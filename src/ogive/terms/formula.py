@@ -185,7 +185,7 @@ class _Reader:
         slopes = [_slopes_by_level([levels, [effect]]) for effect in effects]
         if not all(slopes) or bars not in ([], [""]) or not (intercept or slopes):
             raise FormulaError(f"Cannot read {text}. Left of the bar stand 1, or numbers.")
-        return [*levels * intercept, *(term for own in slopes for term in own)]
+        return (levels if intercept else []) + [term for own in slopes for term in own]
 
     def _wrapped(self, penalty: type[Shrinkage], inside: str, options: dict[str, Any]) -> list[TermSpec]:
         terms, _ = self.terms(inside)

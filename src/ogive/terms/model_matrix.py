@@ -83,7 +83,8 @@ class ModelMatrix:
         return self.spans[-1].stop if self.terms else 1
 
     def names(self) -> list[str]:
-        return ["Intercept"] * self.intercept + [name for term in self.terms for name in term.names()]
+        names = [name for term in self.terms for name in term.names()]
+        return ["Intercept", *names] if self.intercept else names
 
     def penalised(self) -> dict[Shrinkage, Codes]:
         """The columns under each penalty."""

@@ -111,7 +111,7 @@ class Basis(Coding, ABC):
 
     @property
     def names(self) -> list[str]:
-        return self._names() + [f"{self.variable.label}[(missing)]"] * self.has_missing
+        return [*self._names(), f"{self.variable.label}[(missing)]"] if self.has_missing else self._names()
 
     @property
     def wiggly(self) -> Mask:

@@ -62,7 +62,8 @@ class Spline(Basis):
 
     @property
     def wiggly(self) -> Mask:
-        return np.array([False, *[True] * (self.mixing.shape[1] - 1), *[False] * self.has_missing])
+        columns = np.arange(len(self.names))
+        return np.isin(columns, range(1, self.mixing.shape[1]))
 
     @property
     def rises(self) -> Array | None:

@@ -138,10 +138,8 @@ class GLM(FormulaLearner):
         if self.select not in ("min", "1se"):
             raise ValueError(f"select is 'min' or '1se', not {self.select!r}.")
         splits = partial(as_folds(self.cv).split, sample.book, self.random_state)
-        learn, automatic = (
-            partial(learn_glm, dispersion=self.dispersion, splits=splits, one_se=self.select == "1se"),
-            sample.automatic,
-        )
+        learn = partial(learn_glm, dispersion=self.dispersion, splits=splits, one_se=self.select == "1se")
+        automatic = sample.automatic
         if not automatic.count:
             return learn(sample)
         for formula in automatic.fallbacks(

@@ -32,10 +32,8 @@ class Penalised:
 
     def __init__(self, matrix: ModelMatrix, data: Dataset, count: float, start: float) -> None:
         self.matrix, self.count, self.columns, self.bounds = matrix, count, matrix.penalised(), matrix.bounds()
-        grouped, tables = (
-            _largest_factor(matrix),
-            data.batches(*columns_read([c for t in matrix.terms for c in t.codings])),
-        )
+        grouped = _largest_factor(matrix)
+        tables = data.batches(*columns_read([c for t in matrix.terms for c in t.codings]))
         self.design = tables.map(lambda table: Design(matrix.blocks(table), grouped)).keep()
         #: Each penalty's quadratic part, at a strength of 1.
         self.shapes = {s: Quadratic.on(matrix.width, own, s.matrix(len(own))) for s, own in self.columns.items()}

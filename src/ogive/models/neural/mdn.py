@@ -113,17 +113,19 @@ class MDN(Neural):
         listed = self._listed()
         if self.tail and support.is_count:
             raise ValueError("A mixture of counts has no tail component. Use negative_binomial components.")
-        has_tail = self.components is None and not listed and not support.is_count if self.tail is None else self.tail
+        has_tail = self.tail
+        if has_tail is None:
+            has_tail = self.components is None and not listed and not support.is_count
         if self.components is None or isinstance(self.components, int | np.integer):
             most = _MOST_FOR_COUNTS if support.is_count else _MOST_COMPONENTS
             if support is Support.SUCCESSES and (rows.exposure * rows.weights).max() == 1:
                 # A mixture of single trials is a single trial.
                 most = 1
-            count = self.components or int(
-                np.clip(np.log2(rows.repeats[support.claims(rows.y)].sum() / _CLAIMS), 1, most)
-            )
+            claims = rows.repeats[support.claims(rows.y)].sum()
+            count = self.components or int(np.clip(np.log2(claims / _CLAIMS), 1, most))
             listed = (listed or [_USUAL_KINDS.get(support, "lognormal")]) * count
-        return (*listed, "student_t" if support is Support.REAL else LOMAX) if has_tail else tuple(listed)
+        tail = "student_t" if support is Support.REAL else LOMAX
+        return (*listed, tail) if has_tail else tuple(listed)
 
     def _atoms(self, support: Support, roles: Roles, rows: Rows) -> tuple[float, ...]:
         if self.atoms is None:
@@ -155,10 +157,8 @@ class MDN(Neural):
         some = self._some(sample.book)
         few = gathered((sample.book.rows & some).map(Rows.take))
         kinds, atoms = self._kinds(support, few), self._atoms(support, sample.roles, few)
-        head, units = (
-            MixtureHead(kinds, len(atoms), support is Support.TOTALS, is_tied),
-            _units(support, few, atoms, is_tied),
-        )
+        head = MixtureHead(kinds, len(atoms), support is Support.TOTALS, is_tied)
+        units = _units(support, few, atoms, is_tied)
         standard = sample.book.rows.map(lambda rows: units.standardised(rows, support))
         start = Start(head, standard, some, (floats(atoms) - units.centre) / units.y)
         with single_threaded_blas():

@@ -83,11 +83,9 @@ class Network(Neural):
         if self.dispersion not in (None, "network") or (self.dispersion and not family.has_dispersion):
             raise ValueError(f"dispersion is None or, if the family has one, 'network'; not {self.dispersion!r}.")
         # With no family of its own, it takes over the base's dispersion too.
-        parent = (
-            sample.base
-            if isinstance(sample.base, Regression) and sample.base.has_family_law and self.family is None
-            else None
-        )
+        parent = None
+        if self.family is None and isinstance(sample.base, Regression) and sample.base.has_family_law:
+            parent = sample.base
         if parent is not None:
             relative = sample.book.data.batches().map(parent.relative_dispersion).keep()
             rows = (rows & relative).map(lambda own, values: own.but(relative_dispersion=values))
@@ -102,9 +100,8 @@ class Network(Neural):
             if self.dispersion:
                 rows = (rows & outputs).map(_with_learnt_dispersion)
             outcomes = Outcomes(rows, rates(family, eta.map(lambda own: own + shift)))
-            family = _fitted_family(
-                family, outcomes, trained, None if parent is None else getattr(self.base, "dispersion", None)
-            )
+            rule = None if parent is None else getattr(self.base, "dispersion", None)
+            family = _fitted_family(family, outcomes, trained, rule)
         predictors: dict[str, Predictor] = {MEAN: Net(trained.perceptron, 0, start + shift, unit, bound)}
         level, parts = float(np.log(family.dispersion)), []
         if parent is not None and DISPERSION in parent.predictors:

@@ -67,10 +67,8 @@ class Stages:
                 added[parameter, grower.parts[1]] += grown.held_out
 
     def _mean(self, grower: Grower, added: Array) -> Grown:
-        family, whole = (
-            self.family,
-            self.rows.but(offset=self.rows.offset + added[0], relative_dispersion=np.exp(added[1])),
-        )
+        family = self.family
+        whole = self.rows.but(offset=self.rows.offset + added[0], relative_dispersion=np.exp(added[1]))
         if family.lightgbm_objective is not None:
             return grower.native(family.lightgbm_objective, whole, self.rounds, _PATIENCE, **self.constraints)
         # LightGBM's thresholds on curvature then count rows or, for counts and zeros, about claims.
@@ -91,19 +89,15 @@ class Stages:
 
     def _dispersion(self, grower: Grower, added: Array) -> Grown:
         def on(part: Codes) -> Derivatives:
-            rows, mu, family = (
-                self.rows.take(part).but(relative_dispersion=np.exp(added[1, part])),
-                self.mu[part],
-                self.family,
-            )
+            rows = self.rows.take(part).but(relative_dispersion=np.exp(added[1, part]))
+            mu = self.mu[part]
+            family = self.family
             # Each part starts from its own level, so that the trees learn only how the dispersion varies.
             family = (
                 family.fit_dispersion(Outcomes.of(rows, mu)) if rows.y.any() and family.dispersion_is_scale else family
             )
-            loss, start = (
-                partial(family.derivatives_in, DISPERSION, rows, {MEAN: mu}),
-                np.log(family.dispersion) + added[1, part],
-            )
+            loss = partial(family.derivatives_in, DISPERSION, rows, {MEAN: mu})
+            start = np.log(family.dispersion) + added[1, part]
             fisher = loss(start).curvature.sum() / rows.repeats.sum() * rows.repeats
 
             def derivatives(eta: Array) -> tuple[float, Array, Array]:

@@ -30,7 +30,7 @@ def table_rows(
     factors, numbers = ([name for name in key if axes[name].is_number == kind] for kind in (False, True))
     grid = pd.DataFrame(index=[0])
     if factors:
-        other = [pd.DataFrame([{name: len(axes[name].values) for name in factors}])] * with_other
+        other = [pd.DataFrame([{name: len(axes[name].values) for name in factors}])] if with_other else []
         grid = pd.concat([*found, *other])[factors].drop_duplicates().sort_values(factors)
     if (size := len(grid) * math.prod(len(axes[name].values) for name in numbers)) > MOST_ROWS:
         raise DataError(
@@ -61,7 +61,7 @@ def _axis(axes: Sequence[Axis], given: Sequence[float] | None) -> Axis:
         return axes[0]
     listed = given if given is not None else [value for axis in axes for value in axis.values if value is not None]
     values: list[Level] = [plain(value) for value in np.unique(floats(listed))]
-    return Axis(values + [None] * (None in axes[0].values), True)
+    return Axis([*values, None] if None in axes[0].values else values, True)
 
 
 def _among(levels: Sequence[Level], listed: Sequence[Level]) -> list[int]:
