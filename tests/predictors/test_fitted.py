@@ -26,6 +26,16 @@ def test_arguments_set_after_a_fit_change_no_prediction():
     assert_array_equal(network.set_params(dispersion=None, family="normal").predict_distribution(data).var(), before)
 
 
+def test_the_parts_that_a_model_shows_stay_those_that_it_predicts_with():
+    data, flat = book(20), og.GLM("claims ~ 1", **COUNTS)
+    model, ensemble = og.GLM("claims ~ group", base=flat).fit(data), og.Ensemble(flat, 2).fit(data)
+    for part in (model.base_, *ensemble.members_):
+        part.fit(data.eval("claims = 3 * claims"))
+    assert_allclose(model.base_.predict(data).sum(), data["claims"].sum())
+    assert_allclose(np.mean([own.predict(data) for own in ensemble.members_], axis=0), ensemble.predict(data))
+    assert not hasattr(ensemble, "dispersion_")
+
+
 def test_a_surrogate_reports_no_errors_that_it_lacks():
     data = og.datasets.simulate_motor(3000)
     surrogate = og.surrogate(og.BoostedTrees("claims ~ age + fuel", **COUNTS).fit(data), data)

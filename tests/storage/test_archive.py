@@ -126,6 +126,28 @@ def test_what_a_user_had_set_on_a_model_in_format_1_is_still_there(tmp_path):
     assert og.load(path).filed == [2026]
 
 
+@pytest.mark.parametrize(("name", "kind"), [("tweedie", "glm"), ("boosted_trees", "boosted_trees")])
+def test_a_dispersion_that_a_user_had_assigned_in_format_1_still_sets_the_laws(tmp_path, name, kind):
+    old = HERE / "version_1" / f"{name}.ogive"
+    model = og.load(old)
+    path = edited(old, tmp_path / "new", lambda m: first(m, kind)["fields"].update(dispersion_=3 * model.dispersion_))
+    laws = [own.predict_distribution(book(9)) for own in (model, og.load(path))]
+    variances = [law.var() if name == "tweedie" else np.log1p(law.var() / law.mean() ** 2) for law in laws]
+    assert_allclose(variances[1], 3 * variances[0])
+
+
+def test_an_offset_that_was_set_after_the_fit_in_format_1_still_applies(tmp_path):
+    old, data = HERE / "version_1" / "tweedie.ogive", book(9)
+    path = edited(old, tmp_path / "new", lambda m: first(m, "glm")["fields"].update(offset="shift"))
+    assert_allclose(og.load(path).predict(data), og.load(old).predict(data) * np.exp(data["shift"]))
+
+
+def test_lists_that_go_together_must_be_of_one_length(tmp_path):
+    old = HERE / f"version_{VERSION}" / "credibility.ogive"
+    with pytest.raises(og.DataError, match="groups and tiers of a hierarchy differ"):
+        og.load(edited(old, tmp_path / "new", lambda m: first(m, "hierarchy")["fields"]["tiers"].pop()))
+
+
 def test_predictions_follow_the_constants_in_the_file(tmp_path):
     for name, kind, change in (("network", "net", {"bound": 0.01}), ("mdn", "mixture_limits", {"least_shape": 9})):
         old = HERE / f"version_{VERSION}" / f"{name}.ogive"

@@ -21,7 +21,7 @@ from ogive.errors import DataError
 from ogive.families import Family, family_named
 from ogive.models.estimates import Estimate
 from ogive.models.sample import Sample, require_variation
-from ogive.predictors import Fitted, Recorded
+from ogive.predictors import Fitted, Recorded, Regression
 from ogive.predictors.fitted import Inputs
 from ogive.predictors.observed import REPEATS, informative, observed
 from ogive.sources import concatenated
@@ -63,10 +63,15 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     #: The formula, with any automatic terms written out.
     formula_ = Estimate[str](lambda model: model.fitted_.formula.text)
     family_ = Estimate[Family](lambda model: model.fitted_.family)
-    dispersion_ = Estimate[float](lambda model: model.family_.dispersion)
     roles_ = Estimate[Roles](lambda model: model.fitted_.roles)
-    base_ = Estimate["Model | None"](lambda model: model.learnt.base)
+    base_ = Estimate["Model | None"](lambda model: None if model.learnt.base is None else model.learnt.base.detached())
     n_features_in_ = Estimate[int](lambda model: model.fitted_.inputs.count)
+
+    @Estimate
+    def dispersion_(self) -> float:
+        if not (isinstance(self.fitted_, Regression) and self.fitted_.has_family_law):
+            raise AttributeError(f"A {type(self).__name__} predicts a mixture, which has no one dispersion.")
+        return self.family_.dispersion
 
     @Estimate
     def feature_names_in_(self) -> np.ndarray:
@@ -113,6 +118,10 @@ class Model(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         twin = type(self)(**self.get_params(deep=False) | arguments)
         twin.__dict__.update(_learnt=learnt)
         return twin
+
+    def detached(self) -> Self:
+        """A copy to hand out, so that a part of a model cannot be refitted behind that model's back."""
+        return self.holding(self.learnt)
 
     def recorded(self, X: Any, y: Any = None, sample_weight: Any = None) -> Recorded:
         """The predictions for the rows that have exposure and weight, beside their responses."""

@@ -32,7 +32,7 @@ class Blended(Model):
 
     formula = family = exposure = weights = offset = base = None
 
-    members_ = Estimate[list[Model]](lambda model: list(model.learnt.members))
+    members_ = Estimate[list[Model]](lambda model: [member.detached() for member in model.learnt.members])
 
     @property
     @abstractmethod
@@ -43,7 +43,7 @@ class Blended(Model):
 
     def _blend(self, members: Sequence[Model], shares: Array | None = None) -> Learnt:
         fitted = Blend.of(type(self).__name__, [member.fitted_ for member in members], shares)
-        return Learnt(fitted, None, members[0].base_, tuple(members))
+        return Learnt(fitted, None, members[0].learnt.base, tuple(members))
 
     def uncertainty(self, X: Any) -> pd.DataFrame:
         """Each row's variance: `aleatoric` is the members' mean variance, `epistemic` that of their means."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from ogive.storage.kinds import KINDS
 from ogive.storage.records import DTYPES, Record
-from ogive.storage.schema import GROUPS, SCHEMA
+from ogive.storage.schema import GROUPS, PARALLEL, SCHEMA
 
 _SCALARS: dict[str, tuple[type, ...]] = {"text": (str,), "number": (int, float), "whole": (int,), "flag": (bool,)}
 _PLAIN = (str, int, float, bool, type(None))
@@ -123,6 +123,9 @@ class Reader(_Converter):
         fields = {
             name: self.convert(item.fields.get(name), own, f"{kind}.{name}") for name, own in SCHEMA[kind].items()
         }
+        for names in map(str.split, PARALLEL.get(kind, ())):
+            if len({len(fields[name]) for name in names if fields[name] is not None}) > 1:
+                raise ValueError(f"the {' and '.join(names)} of a {kind} differ in number")
         return (KINDS[kind].read or KINDS[kind].cls)(**fields)
 
     def refusal(self, item: Any, wanted: str, where: str) -> Exception:

@@ -95,4 +95,14 @@ _FIELDS = {
 }
 _FIELDS |= {kind: f"variable:variable has_missing:flag {fields}" for kind, fields in _BASES.items()}
 
+#: Fields of one record that have an entry each for the same things.
+PARALLEL = {
+    "blend": ["members shares"],
+    "encoder": ["factors take_new_levels"],
+    "features": ["numbers have_missing", "factors take_new_levels"],
+    "hierarchy": ["groups tiers"],
+    "lines": ["coefficients errors"],
+    "tier": ["z complement estimate error"],
+}
+
 SCHEMA = {kind: dict(field.split(":") for field in fields.split()) for kind, fields in _FIELDS.items()}

@@ -51,6 +51,8 @@ def upgraded(root: Any) -> Any:
             old = {name: upgrade(value) for name, value in item.fields.items()}
             if "_weights" in old and "_layers" in old:
                 old["_perceptron"] = perceptrons.setdefault(id(old["_weights"]), _perceptron(old))
+            if old.get("_inherits"):
+                old["_base_dispersion"] = item["base_"]["family_"]["dispersion"]
             done[id(item)] = _record(item.kind, old)
         return done[id(item)] if isinstance(item, Record) else item
 
@@ -86,6 +88,10 @@ def _roles(old: Old) -> Record:
     if (old["offset"] or "").startswith("~ "):
         return new("roles", **_without(old, "offset"), offset_formula=old["offset"].removeprefix("~ "))
     return new("roles", **old)
+
+
+def _with_offset(roles: Record, offset: str | None) -> Record:
+    return roles if "offset_formula" in roles.fields else new("roles", **roles.fields | {"offset": offset})
 
 
 def _variable(old: Old) -> Record:
@@ -199,6 +205,10 @@ def _learnt(kind: str, old: Old) -> Record:
         weights = old.get("weights_")
         report = weights and new("shares", weights=dict(zip(weights["index"], weights["values"][0], strict=True)))
         return new("learnt", fitted=fitted, report=report, base=base, members=members)
+    # Predictions followed these two even if a user had set them after the fit.
+    old["roles_"] = _with_offset(old["roles_"], old.get("offset"))
+    if kind in ("glm", "boosted_trees"):
+        old["family_"] = new("family", **old["family_"].fields | {"dispersion": old["dispersion_"]})
     predictors, report, likelihood = _PARTS[kind](old)
     inputs = new(
         "inputs",
@@ -294,9 +304,12 @@ def _network(old: Old) -> Parts:
     bound = None if old["family_"]["link"]["name"] == "identity" else _MEAN_BOUND
     predictors = {"mean": _net(old, output=0, intercept=old["_shift"], unit=old["_unit"], bound=bound)}
     level, parts = np.log(old["family_"]["dispersion"]), []
-    if old["_inherits"] and "dispersion" in (base := old["base_"]["learnt"]["fitted"])["predictors"]:
-        level, parts = level - np.log(base["family"]["dispersion"]), [base["predictors"]["dispersion"]]
-    if old["_layers"]["outputs"] == 2:
+    if old["_inherits"]:
+        base = old["base_"]["learnt"]["fitted"]
+        if "dispersion" in base["predictors"] or base["family"]["dispersion"] != old["_base_dispersion"]:
+            flat = new("constant", value=np.log(base["family"]["dispersion"]))
+            level, parts = level - np.log(old["_base_dispersion"]), [base["predictors"].get("dispersion", flat)]
+    if old["dispersion"] and old["_layers"]["outputs"] == 2:
         parts.append(_net(old, output=1, bound=_DISPERSION_BOUND))
     if parts:
         predictors["dispersion"] = new("sum", parts=[new("constant", value=level), *parts])
