@@ -44,11 +44,15 @@ def _report(fit: Fit, cells: Cells, span: slice, children: list[tuple[Cells, sli
         eta, counted[at] = (eta & codes.map(beta[at].take)).map(np.subtract), 0
     if children:
         gram = gram_of(fit.mean.design, (fit.information & passed).map(np.multiply))
-    effects, size = beta[span], len(cells)
+    effects, size, is_parent = beta[span], len(cells), bool(children)
 
-    def sums(rows: Rows, levels: Codes, own: Array, share: Array) -> Array:
-        weight, rates = rows.volume * share, (rows.rate, link.rate(NUMPY, own - effects[levels]), link.rate(NUMPY, own))
-        return np.array([sum_by(levels, x, size) for x in (rows.volume, weight, *(weight * rate for rate in rates))])
+    def sums(rows: Rows, codes: Codes, own: Array, share: Array) -> Array:
+        # NumPy would convert the codes again for each sum.
+        levels, weight = codes.astype(np.intp), rows.volume * share
+        rates = rows.rate, link.rate(NUMPY, own - effects[levels]), link.rate(NUMPY, own)
+        volume = sum_by(levels, rows.volume, size)
+        total = sum_by(levels, weight, size) if is_parent else volume
+        return np.array([volume, total, *(sum_by(levels, weight * rate, size) for rate in rates)])
 
     volume, total, *totals = (fit.book.rows & cell_codes(cells, data) & eta & passed).reduce(sums)
     (observed, complement, estimate), information = totals / total, gram.diagonal()[span]
