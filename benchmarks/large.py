@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -72,7 +73,10 @@ def in_memory(path):
 def glum(path):
     """The same splines, unpenalised, and a ridge on the levels at the true variance, which glum cannot estimate."""
     from glum import GeneralizedLinearRegressor
+    from scipy.optimize import fmin_l_bfgs_b
 
+    # glum 3.4 still passes the argument iprint, which SciPy 1.18 has dropped.
+    patch("glum._solvers.fmin_l_bfgs_b", lambda *given, iprint, **options: fmin_l_bfgs_b(*given, **options)).start()
     book = pd.read_parquet(path).astype({"postcode": "category"})
     formula = "bs(age, df=19) + bs(bonus, df=19) + bs(vehicle_age, df=19) + fuel + postcode"
     ridge = np.append(np.full(57 + 2, 1e-6), np.ones(LEVELS))
