@@ -67,7 +67,8 @@ class Calendar:
             dates = np.busday_offset(np.datetime64(0, "D"), ticks, "forward", self.detail)
         elif self.unit == "month":
             starts, ends = (t.astype("M8[M]").astype("M8[D]") for t in (ticks, ticks + 1))
-            dates = np.minimum(starts + (int(self.detail) - 1), ends - 1)
+            day = np.timedelta64(1, "D")
+            dates = np.minimum(starts + (int(self.detail) - 1) * day, ends - day)
         else:
             dates = ticks.astype("M8[s]")
         index = pd.DatetimeIndex(dates.astype("M8[us]"))
