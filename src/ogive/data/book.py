@@ -82,6 +82,10 @@ class Book:
         some = marked.map(np.flatnonzero).keep()
         return Book(self.data.subset(some), (self.rows & some).map(Rows.take).keep())
 
+    def informative(self) -> Book:
+        """The rows that have exposure and weight."""
+        return self.where(self.rows.map(lambda rows: rows.informative))
+
     def sample(self, about: int, seed: int | None) -> Book:
         """About this many rows at random, or all if there are no more."""
         return self if len(self.data) <= about else self.where(random_rows(self.data, about, seed))

@@ -80,5 +80,10 @@ def mean_rate(rows: Source[Rows]) -> float:
     return claims / volume
 
 
+def dispersed(rows: Source[Rows], relative: Source[Array]) -> Source[Rows]:
+    """With these relative dispersions."""
+    return (rows & relative).map(lambda own, values: own.but(relative_dispersion=values))
+
+
 def gathered(rows: Source[Rows]) -> Rows:
     return Rows.joined(list(rows.stream(lambda own: own)))

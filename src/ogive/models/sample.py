@@ -11,6 +11,7 @@ from ogive.families import Family, Likelihood, Support
 from ogive.predictors import Fitted, Predictor, Regression
 from ogive.predictors.fitted import Inputs, start_of
 from ogive.terms.automatic import Automatic
+from ogive.terms.offsets import offset_of
 from ogive.terms.spec import Formula
 from ogive.terms.volumes import Volumes
 
@@ -40,7 +41,7 @@ class Sample:
 
     @property
     def has_start(self) -> bool:
-        return self.base is not None or self.roles.offset is not None or self.roles.offset_formula is not None
+        return self.base is not None or offset_of(self.roles) is not None
 
     def with_start(self) -> Sample:
         """With the offset and the base's prediction in the rows."""

@@ -122,7 +122,7 @@ class Stack(Blended):
         book = observed(data, roles := models[0].roles_in(data, y), y, sample_weight, isinstance(X, pd.DataFrame))
         if len(data) < 2:
             raise FitError("A Stack cannot be fitted to 1 sample.")
-        table, rows = book.where(book.rows.map(lambda own: own.informative)).in_memory()
+        table, rows = book.informative().in_memory()
         # Every level trains, since a member may refuse those that it has not seen.
         factors = [
             name

@@ -39,4 +39,4 @@ def informative(book: Book, roles: Roles, family: Family) -> Book:
 
     if not (count := book.total(checked)) and len(book.data):
         raise DataError("Every row has zero exposure or zero weight.")
-    return book if count == len(book.data) else book.where(book.rows.map(lambda rows: rows.informative))
+    return book if count == len(book.data) else book.informative()

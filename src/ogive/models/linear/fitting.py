@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ogive.arrays import Array, dot
+from ogive.arrays import dot
 from ogive.data.book import Book
-from ogive.data.outcomes import Outcomes, observations_in
+from ogive.data.outcomes import Outcomes, dispersed, observations_in
 from ogive.data.rows import Rows
 from ogive.errors import FitError, FormulaError
 from ogive.families import DISPERSION, Family
@@ -19,7 +19,6 @@ from ogive.models.linear.tuning import Tuner
 from ogive.models.sample import Sample
 from ogive.solvers.loss import Deviance, ParameterLoss, rates
 from ogive.solvers.newton import Point, evaluate, gram_of
-from ogive.sources import Source
 from ogive.terms.model_matrix import ModelMatrix
 from ogive.terms.spec import Formula
 
@@ -146,13 +145,10 @@ class Fit:
             ) from None
         typical = (rows & eta).reduce(lambda own, at: dot(own.repeats, at)) / self.count
         relative = eta.map(lambda own: np.exp(own - typical)).keep()
-        self.book, self.nudged = Book(self.book.data, _dispersed(rows, relative)), _dispersed(self.nudged, relative)
+        self.book = Book(self.book.data, dispersed(rows, relative).keep())
+        self.nudged = dispersed(self.nudged, relative).keep()
         self.likeliest = float(np.exp(typical))
         return family.with_dispersion(self.likeliest)
-
-
-def _dispersed(rows: Source[Rows], relative: Source[Array]) -> Source[Rows]:
-    return (rows & relative).map(lambda own, values: own.but(relative_dispersion=values)).keep()
 
 
 def _largest_change(before: Rows, after: Rows) -> float:

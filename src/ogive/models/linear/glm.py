@@ -34,6 +34,8 @@ from ogive.terms.automatic import Fallback
 from ogive.terms.shrinkage import Credible
 from ogive.threads import single_threaded_blas
 
+_NO_STATISTIC = "A surrogate is fitted to predictions, not to claims, so it has no such statistic."
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class GLM(FormulaLearner):
@@ -107,7 +109,7 @@ class GLM(FormulaLearner):
     @property
     def statistics(self) -> Statistics:
         if not isinstance(self.learnt.report, Statistics):
-            raise AttributeError("A surrogate is fitted to predictions, not to claims, so it has no such statistic.")
+            raise AttributeError(_NO_STATISTIC)
         return self.learnt.report
 
     @property
@@ -120,7 +122,9 @@ class GLM(FormulaLearner):
 
     @property
     def _posterior(self) -> Posterior:
-        return cast(Posterior, self.statistics and self._mean.posterior)
+        if self._mean.posterior is None:
+            raise AttributeError(_NO_STATISTIC)
+        return self._mean.posterior
 
     def for_refits(self, sample: Sample) -> Sample:
         settled = replace(sample.automatic, count=0)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ogive.arrays import NUMPY, Array, Namespace
-from ogive.data.outcomes import Outcomes
+from ogive.data.outcomes import Outcomes, dispersed
 from ogive.data.rows import Rows
 from ogive.families import DISPERSION, MEAN, Family
 from ogive.models.balance import balancing_shift, standardised, starting_intercept
@@ -88,7 +88,7 @@ class Network(Neural):
             parent = sample.base
         if parent is not None:
             relative = sample.book.data.batches().map(parent.relative_dispersion).keep()
-            rows = (rows & relative).map(lambda own, values: own.but(relative_dispersion=values))
+            rows = dispersed(rows, relative)
         start = 0.0 if sample.base is not None else starting_intercept(family, rows)
         rows = rows.map(lambda own: own.but(offset=own.offset + start))
         standard, unit = standardised(family, rows)

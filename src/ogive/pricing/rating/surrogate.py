@@ -48,8 +48,8 @@ def surrogate(model: Model, data: Any, formula: str | None = None) -> GLM:
 
 def surrogate_of(fitted: Fitted, data: Any, formula: str | None = None) -> GLM:
     family, roles = fitted.family, fitted.roles
-    book = Book.by_exposure(sample_rows(fitted.read(data), 1_000_000, 0), roles.exposure)
-    table, rows = (book := book.where(book.rows.map(lambda own: own.informative))).in_memory()
+    book = Book.by_exposure(sample_rows(fitted.read(data), 1_000_000, 0), roles.exposure).informative()
+    table, rows = book.in_memory()
     rate, offset = fitted.rate(table), read_offset(table, roles)
     response, right = split_formula(_usual_formula(fitted, book) if formula is None else formula)
     if offset_in(right) is not None:
